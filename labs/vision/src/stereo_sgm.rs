@@ -29,6 +29,15 @@ fn case([width, height, disparities]: [usize; 3], random: &mut Rng) -> SemiGloba
     }
 }
 
+/// One row of a wall so near that every pixel with a partner has the last disparity.
+fn nearest_wall(random: &mut Rng) -> SemiGlobal {
+    let mut stage = case([48, 1, 32], random);
+    stage.left.values.fill_with(|| random.u32(..));
+    stage.right = stage.left.clone();
+    stage.right.values.rotate_left(stage.disparities - 1);
+    stage
+}
+
 /// The name of a byte of `costs`, and its pixel.
 fn cost(stage: &SemiGlobal, byte: usize) -> (Element, Point) {
     let cell = byte / stage.disparities;
@@ -42,7 +51,10 @@ fn cost(stage: &SemiGlobal, byte: usize) -> (Element, Point) {
 impl Graded for SemiGlobal {
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let unforeseen = [random.usize(65..100), random.usize(2..10), 64];
-        SMALL_SIZES.into_iter().chain([unforeseen]).map(|size| case(size, random)).collect()
+        let sizes = SMALL_SIZES.into_iter().chain([unforeseen]);
+        let mut cases: Vec<_> = sizes.map(|size| case(size, random)).collect();
+        cases.push(nearest_wall(random));
+        cases
     }
 
     fn timed_case(random: &mut Rng) -> Self {

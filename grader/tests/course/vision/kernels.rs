@@ -56,6 +56,13 @@ fn slips_in_stereo_are_caught() {
 }
 
 #[test]
+fn an_overrun_that_only_the_last_disparity_reaches_is_found() {
+    let overrun = edited("stereo-sgm", "i < EACH; ++i) near", "i <= EACH; ++i) near");
+    let report = check_text("stereo-sgm", overrun);
+    expect(&report, "faulty", "out-of-bounds", "the local variable `sums`");
+}
+
+#[test]
 #[ignore = "slow"]
 fn the_last_of_equal_neighbours_is_as_good_as_the_first() {
     let last = edited("match-guided", "if (score > best)", "if (score >= best && score > 0)");
