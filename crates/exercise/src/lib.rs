@@ -28,8 +28,8 @@ pub use exercise::{Exercise, Grading};
 pub use fallback::{Predicting, Unsuited, card_trouble, reference_beside};
 pub use judge::{Handout, Judge};
 pub use kernel::{
-    Answer, Case, Expected, KernelTask, Kernels, Mismatch, Param, Problem, Signature, ToolRun,
-    Work, build_answer, each_element, solve_declaration,
+    Answer, Case, Dimension, Expected, KernelTask, Kernels, Mismatch, Param, Problem, Signature,
+    ToolRun, Work, build_answer, each_element, solve_declaration,
 };
 pub use profile::kernel_report;
 pub use program::{ProgramCase, ProgramTask, Target};

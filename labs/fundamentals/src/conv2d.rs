@@ -1,7 +1,9 @@
 //! An image under 7×7 weights, with zeros past its edges.
 
 use rayon::prelude::*;
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::UNIT_ROUNDOFF;
 
@@ -52,6 +54,14 @@ impl Problem for Conv2d {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [[1080, 1920], [2160, 3840]].map(|size| case(size, seed)).into()
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["rows", "cols"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case([values[0], values[1]], seed))
+    }
 }
 
 impl Case for Image {
@@ -59,10 +69,21 @@ impl Case for Image {
         format!("rows = {}, cols = {}", self.rows, self.cols)
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.rows, self.cols]
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         let weights = self.weights.input();
         let filter = HostBuffer::constant("filter", weights.contents.clone());
         vec![self.pixels.input(), weights, HostBuffer::output("out", self.rows * self.cols), filter]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        Some(match buffer {
+            0 | 2 => vec![self.rows, self.cols],
+            _ => vec![SIDE, SIDE],
+        })
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -98,10 +119,6 @@ impl Case for Image {
             Expected { value, tolerance: 16.0 * UNIT_ROUNDOFF * size }
         };
         indices.par_iter().map(filtered).collect()
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("out[{}][{}]", index / self.cols, index % self.cols)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The luma of an RGBA image whose rows are padded.
 
-use warpcamp_exercise::{Arg, Case, Expected, HostBuffer, Param, Problem, Random, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, HostBuffer, Param, Problem, Random, Signature, Work,
+};
 
 use crate::UNIT_ROUNDOFF;
 
@@ -54,6 +56,18 @@ impl Problem for Grayscale {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [[1920, 1080, 2048], [3840, 2160, 4096]].map(|size| case(size, seed)).into()
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["width", "height", "pitch"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        let size @ [width, _, pitch] = [values[0], values[1], values[2]];
+        if pitch < width {
+            return Err("`pitch` must be at least `width`".into());
+        }
+        Ok(case(size, seed))
+    }
 }
 
 impl Case for Image {
@@ -62,8 +76,17 @@ impl Case for Image {
         format!("width = {width}, height = {height}, pitch = {pitch}")
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        self.size.into()
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.bytes.input(), HostBuffer::output("gray", self.size[0] * self.size[1])]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        let [width, height, pitch] = self.size;
+        Some(vec![height, if buffer == 0 { pitch } else { width }])
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -87,10 +110,6 @@ impl Case for Image {
             Expected { value, tolerance: 16.0 * UNIT_ROUNDOFF * value }
         };
         indices.iter().map(luma).collect()
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("gray[{}][{}]", index / self.size[0], index % self.size[0])
     }
 }
 

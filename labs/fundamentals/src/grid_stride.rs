@@ -1,7 +1,7 @@
 //! `out = a·x + y`, in a grid that the grader chooses.
 
 use warpcamp_exercise::{
-    Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Shape, Signature, Work,
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Shape, Signature, Work,
 };
 
 use crate::UNIT_ROUNDOFF;
@@ -60,6 +60,18 @@ impl Problem for Saxpy {
         [1 << 21, 1 << 24].map(|n| case([n, 2048, 256], seed)).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        vec![
+            Dimension::new("n"),
+            Dimension::new("blocks"),
+            Dimension::new("threads").within(1..=1024),
+        ]
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case([values[0], values[1], values[2]], seed))
+    }
+
     fn sets_shapes(&self) -> bool {
         true
     }
@@ -69,6 +81,10 @@ impl Case for Vectors {
     fn size(&self) -> String {
         let [n, blocks, threads] = self.size;
         format!("n = {n}, <<<{blocks}, {threads}>>>")
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        self.size.into()
     }
 
     fn buffers(&self) -> Vec<HostBuffer> {
@@ -100,10 +116,6 @@ impl Case for Vectors {
             Expected { value: product + y, tolerance }
         };
         indices.iter().map(one).collect()
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("out[{index}]")
     }
 }
 

@@ -1,6 +1,8 @@
 //! How often each byte occurs.
 
-use warpcamp_exercise::{Arg, Case, Expected, HostBuffer, Param, Problem, Random, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, HostBuffer, Param, Problem, Random, Signature, Work,
+};
 
 pub static PROBLEM: &dyn Problem = &Histogram;
 
@@ -50,6 +52,14 @@ impl Problem for Histogram {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [1_000_000, 4_000_000, 16_000_000].map(|n| case(n, Spread::Even, seed)).into()
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        vec![Dimension::new("n")]
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case(values[0], Spread::Even, seed))
+    }
 }
 
 impl Case for Bytes {
@@ -58,6 +68,10 @@ impl Case for Bytes {
             Spread::Even => format!("n = {}", self.n),
             Spread::Skewed => format!("n = {}, mostly one value", self.n),
         }
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.n]
     }
 
     fn buffers(&self) -> Vec<HostBuffer> {
@@ -80,10 +94,6 @@ impl Case for Bytes {
 
     fn is_integer(&self, _: usize) -> bool {
         true
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("bins[{index}]")
     }
 }
 

@@ -4,7 +4,9 @@
 //! out. So most cases hold whole numbers, whose partial sums FP32 keeps exactly in any order, and
 //! have no tolerance. The others use every bit, to show a sum that is kept in fewer.
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::UNIT_ROUNDOFF;
 
@@ -12,6 +14,7 @@ pub static PROBLEM: &dyn Problem = &Reduce;
 
 /// A sum of 20 million such numbers would have to stray 25 standard deviations to reach 2²⁴.
 const LARGEST_WHOLE: f32 = 255.0;
+const LONGEST: usize = 20_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Numbers {
@@ -55,7 +58,15 @@ impl Problem for Reduce {
     }
 
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
-        [1_000_000, 5_000_000, 20_000_000].map(|n| case(n, Numbers::Whole, seed)).into()
+        [1_000_000, 5_000_000, LONGEST].map(|n| case(n, Numbers::Whole, seed)).into()
+    }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        vec![Dimension::new("n").within(1..=LONGEST)]
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case(values[0], Numbers::Whole, seed))
     }
 }
 
@@ -64,8 +75,16 @@ impl Case for Vector {
         format!("n = {}", self.n)
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.n]
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.x.input(), HostBuffer::total("sum", 1)]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        (buffer == 1).then(Vec::new)
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -83,10 +102,6 @@ impl Case for Vector {
             Numbers::Fractions => 16.0 * UNIT_ROUNDOFF * terms.clone().map(f64::abs).sum::<f64>(),
         };
         vec![Expected { value: terms.sum(), tolerance }]
-    }
-
-    fn element(&self, _: usize, _: usize) -> String {
-        "*sum".into()
     }
 }
 

@@ -2,12 +2,16 @@
 
 use std::sync::OnceLock;
 
-use warpcamp_exercise::{Arg, Case, Expected, HostBuffer, Param, Problem, Random, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, HostBuffer, Param, Problem, Random, Signature, Work,
+};
 
 pub static PROBLEM: &dyn Problem = &Scan;
 
 const SUM_TILES: usize = 0;
 const SCAN_SUMS: usize = 1;
+/// The sums of a much longer sequence overflow.
+const LONGEST: usize = 10_000_000;
 
 struct Scan;
 
@@ -42,7 +46,15 @@ impl Problem for Scan {
     }
 
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
-        [500_000, 2_500_000, 10_000_000].map(|n| case(n, seed)).into()
+        [500_000, 2_500_000, LONGEST].map(|n| case(n, seed)).into()
+    }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        vec![Dimension::new("n").within(1..=LONGEST)]
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case(values[0], seed))
     }
 
     fn is_optional(&self, kernel: usize) -> bool {
@@ -53,6 +65,10 @@ impl Problem for Scan {
 impl Case for Sequence {
     fn size(&self) -> String {
         format!("n = {}", self.n)
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.n]
     }
 
     fn buffers(&self) -> Vec<HostBuffer> {
@@ -84,10 +100,6 @@ impl Case for Sequence {
 
     fn is_integer(&self, _: usize) -> bool {
         true
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("y[{index}]")
     }
 }
 

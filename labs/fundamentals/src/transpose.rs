@@ -1,6 +1,8 @@
 //! `out (cols×rows) = inᵀ`
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 pub static PROBLEM: &dyn Problem = &Transpose;
 
@@ -51,6 +53,14 @@ impl Problem for Transpose {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [1024, 4096].map(|side| case([side; 2], seed)).into()
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["rows", "cols"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case([values[0], values[1]], seed))
+    }
 }
 
 impl Case for Matrix {
@@ -58,8 +68,16 @@ impl Case for Matrix {
         format!("rows = {}, cols = {}", self.rows, self.cols)
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.rows, self.cols]
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.elements.input(), HostBuffer::output("out", self.rows * self.cols)]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        Some(if buffer == 0 { vec![self.rows, self.cols] } else { vec![self.cols, self.rows] })
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -77,10 +95,6 @@ impl Case for Matrix {
             tolerance: 0.0,
         };
         indices.iter().map(mirrored).collect()
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("out[{}][{}]", index / self.rows, index % self.rows)
     }
 }
 

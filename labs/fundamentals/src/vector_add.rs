@@ -1,6 +1,8 @@
 //! `c = a + b`
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 pub static PROBLEM: &dyn Problem = &VectorAdd;
 
@@ -50,11 +52,23 @@ impl Problem for VectorAdd {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         cases(&[1 << 21, 1 << 24], seed)
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        vec![Dimension::new("n")]
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(cases(values, seed).remove(0))
+    }
 }
 
 impl Case for Vectors {
     fn size(&self) -> String {
         format!("n = {}", self.n)
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.n]
     }
 
     fn buffers(&self) -> Vec<HostBuffer> {
@@ -77,10 +91,6 @@ impl Case for Vectors {
             Expected { value, tolerance: f64::from(f32::EPSILON) * value.abs() }
         };
         indices.iter().map(sum).collect()
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("c[{index}]")
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::reference::{Norms, Product};
 
@@ -69,6 +71,14 @@ impl Problem for Matmul {
         [512, 1024, 2048, 4096].map(|size| case([size; 3], seed)).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["m", "n", "k"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case([values[0], values[1], values[2]], seed))
+    }
+
     fn crowded_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [[512, 768], [1024, 1280], [2048, 2304]].map(|[m, n]| case([m, n, 128], seed)).into()
     }
@@ -82,8 +92,17 @@ impl Case for Matrices {
         }
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        self.size.into()
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.a.input(), self.b.input(), HostBuffer::output("c", self.size[0] * self.size[1])]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        let [m, n, k] = self.size;
+        Some([[m, k], [k, n], [m, n]][buffer].into())
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -103,9 +122,5 @@ impl Case for Matrices {
         let product =
             Product { a: self.a.values(), b: self.b.values(), n: self.size[1], k: self.size[2] };
         product.elements(indices, self.norms.get_or_init(|| product.norms()))
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("c[{}][{}]", index / self.size[1], index % self.size[1])
     }
 }

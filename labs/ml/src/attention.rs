@@ -1,6 +1,8 @@
 //! `out = softmax(q·kᵀ / √64)·v`, for each head.
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::rows::Size;
 use crate::tolerance::{self, FORMULA};
@@ -104,6 +106,14 @@ impl Problem for Attention {
         sizes.map(|size| Box::new(Heads::new(size, seed)) as _).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["heads", "n"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(Box::new(Heads::new([values[0], values[1]], seed)))
+    }
+
     fn crowded_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [64, 128, 192, 384].map(|heads| Box::new(Heads::new([heads, 128], seed)) as _).into()
     }
@@ -114,9 +124,17 @@ impl Case for Heads {
         format!("heads = {}, n = {}", self.heads, self.n)
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.heads, self.n]
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         let out = HostBuffer::output("out", self.matrix().elements());
         vec![self.q.input(), self.k.input(), self.v.input(), out]
+    }
+
+    fn extents(&self, _: usize) -> Option<Vec<usize>> {
+        Some(vec![self.heads, self.n, DIM])
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -136,11 +154,6 @@ impl Case for Heads {
             let out = attend(&q[row], &k[head.clone()], &v[head]);
             move |dim| out[dim]
         })
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        let row = index / DIM;
-        format!("out[{}][{}][{}]", row / self.n, row % self.n, index % DIM)
     }
 }
 

@@ -1,6 +1,8 @@
 //! `y = gelu(x + bias)`, in two launches or one.
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::rows::Size;
 use crate::tolerance::FORMULA;
@@ -59,6 +61,14 @@ impl Problem for BiasGelu {
         [512, 4096].map(|rows| case(Size { rows, cols: 3072 }, seed)).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["rows", "cols"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case(Size::of(values), seed))
+    }
+
     fn is_optional(&self, kernel: usize) -> bool {
         kernel == ADD_BIAS
     }
@@ -69,8 +79,16 @@ impl Case for Activations {
         self.size.to_string()
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        self.size.values()
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.x.input(), self.bias.input(), HostBuffer::output("y", self.size.elements())]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        (buffer != 1).then(|| self.size.values())
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -89,10 +107,6 @@ impl Case for Activations {
             let x = self.size.row(x, row);
             move |col| gelu(x[col], bias[col])
         })
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        self.size.element("y", index)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Layer normalisation, with the statistics that its backward pass needs.
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::rows::Size;
 use crate::tolerance::{self, FORMULA};
@@ -109,11 +111,23 @@ impl Problem for LayerNorm {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [1024, 16_384].map(|rows| case(Size { rows, cols: 1024 }, seed)).into()
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        Size::dimensions(WIDEST)
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case(Size::of(values), seed))
+    }
 }
 
 impl Case for Layer {
     fn size(&self) -> String {
         format!("{}, eps = {:e}", self.size, self.eps)
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        self.size.values()
     }
 
     fn buffers(&self) -> Vec<HostBuffer> {
@@ -125,6 +139,10 @@ impl Case for Layer {
             HostBuffer::output("mean", self.size.rows),
             HostBuffer::output("rstd", self.size.rows),
         ]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        matches!(buffer, 0 | Y).then(|| self.size.values())
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -150,14 +168,6 @@ impl Case for Layer {
             }),
             MEAN => indices.iter().map(|&row| statistics(row).mean).collect(),
             _ => indices.iter().map(|&row| statistics(row).rstd).collect(),
-        }
-    }
-
-    fn element(&self, buffer: usize, index: usize) -> String {
-        match buffer {
-            Y => self.size.element("y", index),
-            MEAN => format!("mean[{index}]"),
-            _ => format!("rstd[{index}]"),
         }
     }
 }

@@ -4,7 +4,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::layernorm::{Statistics, WIDEST};
 use crate::rows::Size;
@@ -166,6 +168,14 @@ impl Problem for Backward {
         [512, 8192].map(case).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        Size::dimensions(WIDEST)
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(Box::new(Gradients::new(Size::of(values), seed)))
+    }
+
     fn is_optional(&self, kernel: usize) -> bool {
         kernel == PARAMETER_GRADIENTS
     }
@@ -174,6 +184,10 @@ impl Problem for Backward {
 impl Case for Gradients {
     fn size(&self) -> String {
         self.size.to_string()
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        self.size.values()
     }
 
     fn buffers(&self) -> Vec<HostBuffer> {
@@ -191,6 +205,10 @@ impl Case for Gradients {
             HostBuffer::total("dweight", self.size.cols),
             HostBuffer::total("dbias", self.size.cols),
         ]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        matches!(buffer, 0 | 1 | DX).then(|| self.size.values())
     }
 
     fn args(&self, kernel: usize) -> Vec<Arg> {
@@ -212,14 +230,6 @@ impl Case for Gradients {
             DX => self.dx(indices),
             DWEIGHT => self.down_columns(indices, normal),
             _ => self.down_columns(indices, |_, _| Term::exact(1.0)),
-        }
-    }
-
-    fn element(&self, buffer: usize, index: usize) -> String {
-        match buffer {
-            DX => self.size.element("dx", index),
-            DWEIGHT => format!("dweight[{index}]"),
-            _ => format!("dbias[{index}]"),
         }
     }
 }

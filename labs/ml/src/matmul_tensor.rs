@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 
 use half::f16;
 use rayon::prelude::*;
-use warpcamp_exercise::{Arg, Case, Expected, HostBuffer, Param, Problem, Random, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, HostBuffer, Param, Problem, Random, Signature, Work,
+};
 use warpcamp_lab_matmul::{Norms, Product};
 
 pub static PROBLEM: &dyn Problem = &TensorMatmul;
@@ -76,6 +78,14 @@ impl Problem for TensorMatmul {
         [512, 1024, 2048, 4096].map(|size| case([size; 3], seed)).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["m", "n", "k"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case([values[0], values[1], values[2]], seed))
+    }
+
     fn crowded_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [[512, 768], [1024, 1280], [2048, 2304]].map(|[m, n]| case([m, n, 64], seed)).into()
     }
@@ -91,8 +101,17 @@ impl Case for Matrices {
         format!("m = {m}, n = {n}, k = {k}")
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        self.size.into()
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.a.input(), self.b.input(), HostBuffer::output("c", self.size[0] * self.size[1])]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        let [m, n, k] = self.size;
+        Some([[m, k], [k, n], [m, n]][buffer].into())
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -121,10 +140,6 @@ impl Case for Matrices {
         let mut expected = Product { a, b, n, k }.elements(indices, norms);
         expected.iter_mut().for_each(|expected| expected.tolerance *= slack);
         expected
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        format!("c[{}][{}]", index / self.size[1], index % self.size[1])
     }
 }
 

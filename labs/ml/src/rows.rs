@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rayon::prelude::*;
-use warpcamp_exercise::{Arg, Expected};
+use warpcamp_exercise::{Arg, Dimension, Expected};
 
 /// `[rows, cols]`. Most have enough rows for every kind that a problem mixes into its input.
 const SMALL_SIZES: [[usize; 2]; 13] = [
@@ -38,16 +38,25 @@ impl Size {
         sizes.map(|[rows, cols]| Self { rows, cols })
     }
 
+    pub fn dimensions(widest: usize) -> Vec<Dimension> {
+        vec![Dimension::new("rows"), Dimension::new("cols").within(1..=widest)]
+    }
+
+    /// From the values of [`Self::dimensions`].
+    pub fn of(values: &[usize]) -> Self {
+        Self { rows: values[0], cols: values[1] }
+    }
+
+    pub fn values(self) -> Vec<usize> {
+        vec![self.rows, self.cols]
+    }
+
     pub fn elements(self) -> usize {
         self.rows * self.cols
     }
 
     pub fn args(self) -> impl Iterator<Item = Arg> {
         [self.rows, self.cols].map(|size| Arg::Int(size as i32)).into_iter()
-    }
-
-    pub fn element(self, matrix: &str, index: usize) -> String {
-        format!("{matrix}[{}][{}]", index / self.cols, index % self.cols)
     }
 
     pub fn row(self, matrix: &[f32], row: usize) -> &[f32] {

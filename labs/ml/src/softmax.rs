@@ -1,6 +1,8 @@
 //! The softmax of each row.
 
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::rows::Size;
 use crate::tolerance::{self, FORMULA, UNIT_ROUNDOFF};
@@ -69,6 +71,14 @@ impl Problem for Softmax {
         [512, 8192].map(|rows| case(Size { rows, cols: 4096 }, seed)).into()
     }
 
+    fn dimensions(&self) -> Vec<Dimension> {
+        Size::dimensions(WIDEST)
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(case(Size::of(values), seed))
+    }
+
     fn crowded_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [1024, 2048, 8192].map(|rows| case(Size { rows, cols: 4096 }, seed)).into()
     }
@@ -79,8 +89,16 @@ impl Case for Logits {
         self.size.to_string()
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        self.size.values()
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.x.input(), HostBuffer::output("y", self.size.elements())]
+    }
+
+    fn extents(&self, _: usize) -> Option<Vec<usize>> {
+        Some(self.size.values())
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -95,10 +113,6 @@ impl Case for Logits {
     fn expected(&self, _: usize, indices: &[usize]) -> Vec<Expected> {
         let x = self.x.values();
         self.size.by_rows(indices, |row| softmax(self.size.row(x, row)))
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        self.size.element("y", index)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Problems that turn one row-major image of floats into another.
 
 use rayon::prelude::*;
-use warpcamp_exercise::{Arg, Case, Expected, Floats, HostBuffer, Param, Problem, Signature, Work};
+use warpcamp_exercise::{
+    Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Signature, Work,
+};
 
 use crate::reference::Place;
 
@@ -70,6 +72,14 @@ impl Problem for Filter {
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         [1024, 4096].map(|side| self.case([side; 2], seed)).into()
     }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        ["rows", "cols"].map(Dimension::new).into()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        Ok(self.case([values[0], values[1]], seed))
+    }
 }
 
 impl Image {
@@ -96,8 +106,20 @@ impl Case for Image {
         format!("rows = {}, cols = {}", self.rows, self.cols)
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.rows, self.cols]
+    }
+
     fn buffers(&self) -> Vec<HostBuffer> {
         vec![self.pixels.input(), HostBuffer::output("out", self.outputs())]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        match self.filter.layout {
+            Layout::Transposed if buffer == 1 => Some(vec![self.cols, self.rows]),
+            Layout::OneForEachRow if buffer == 1 => None,
+            _ => Some(vec![self.rows, self.cols]),
+        }
     }
 
     fn args(&self, _: usize) -> Vec<Arg> {
@@ -130,12 +152,5 @@ impl Case for Image {
             })
         };
         indices.par_iter().map(output).collect()
-    }
-
-    fn element(&self, _: usize, index: usize) -> String {
-        match self.filter.layout {
-            Layout::OneForEachRow => format!("out[{index}]"),
-            _ => format!("out[{}][{}]", index / self.width(), index % self.width()),
-        }
     }
 }

@@ -18,7 +18,7 @@ use self::card::OnCard;
 pub use self::compare::{Mismatch, each_element};
 pub use self::device_code::Kernels;
 use self::floor::Floor;
-pub use self::problem::{Case, Expected, Param, Problem, Signature, Work};
+pub use self::problem::{Case, Dimension, Expected, Param, Problem, Signature, Work};
 pub use self::solve::solve_declaration;
 use self::timing::{Timed, Timer};
 use crate::attempt::{Attempt, Purpose, Stage};

@@ -1,5 +1,7 @@
 //! The computation behind a kernel exercise.
 
+use std::ops::RangeInclusive;
+
 use warpcamp_launch::{Arg, HostBuffer, Output};
 use warpcamp_model::Shape;
 
@@ -23,6 +25,17 @@ pub trait Problem: Sync {
     /// the timed case is, so that they take its paths. The less work for each block, the better.
     fn crowded_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         self.timed_cases(seed)
+    }
+
+    /// The sizes that a learner may choose for one case.
+    fn dimensions(&self) -> Vec<Dimension> {
+        Vec::new()
+    }
+
+    /// A case with one value for each of [`Self::dimensions`], each within its limits. The error
+    /// says why they do not go together.
+    fn case_with(&self, _values: &[usize], _seed: u64) -> Result<Box<dyn Case>, String> {
+        Err("it has only its own cases".into())
     }
 
     /// Whether a file may leave this kernel out, having fused it with another.
@@ -56,12 +69,22 @@ pub trait Case: Sync {
     /// Such as `m = 3, n = 5, k = 7`.
     fn size(&self) -> String;
 
+    /// Its value for each of [`Problem::dimensions`].
+    fn size_values(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// Whether a report must keep its sizes and its results from the learner.
     fn is_secret(&self) -> bool {
         false
     }
 
     fn buffers(&self) -> Vec<HostBuffer>;
+
+    /// A buffer's length along each axis, the slowest first. `None` for a flat one.
+    fn extents(&self, _buffer: usize) -> Option<Vec<usize>> {
+        None
+    }
 
     /// The arguments of one of [`Problem::kernels`].
     fn args(&self, kernel: usize) -> Vec<Arg>;
@@ -110,7 +133,42 @@ pub trait Case: Sync {
     }
 
     /// Such as `c[2][3]`.
-    fn element(&self, buffer: usize, index: usize) -> String;
+    fn element(&self, buffer: usize, mut index: usize) -> String {
+        let name = self.buffers().swap_remove(buffer).name;
+        let Some(extents) = self.extents(buffer) else { return format!("{name}[{index}]") };
+        if extents.is_empty() {
+            return format!("*{name}");
+        }
+        let mut subscripts = String::new();
+        for extent in extents.iter().rev() {
+            subscripts.insert_str(0, &format!("[{}]", index % extent));
+            index /= extent;
+        }
+        name + &subscripts
+    }
+}
+
+/// One of a problem's sizes, with the values that its task allows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dimension {
+    pub name: &'static str,
+    pub range: RangeInclusive<usize>,
+    pub multiple_of: usize,
+}
+
+impl Dimension {
+    /// Any positive `int`.
+    pub fn new(name: &'static str) -> Self {
+        Self { name, range: 1..=i32::MAX as usize, multiple_of: 1 }
+    }
+
+    pub fn within(self, range: RangeInclusive<usize>) -> Self {
+        Self { range, ..self }
+    }
+
+    pub fn multiple_of(self, multiple_of: usize) -> Self {
+        Self { multiple_of, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
