@@ -10,8 +10,9 @@ use serde::de::DeserializeOwned;
 
 const LABS: &str = "labs.toml";
 const MANIFEST: &str = "exercise.toml";
-/// The languages that a program may be in, by their extensions.
-const PROGRAM_EXTENSIONS: [&str; 2] = ["cu", "rs"];
+/// The languages that a starter may be in, by their extensions, the usual one first.
+const KERNEL_EXTENSIONS: &[&str] = &["cu", "py"];
+const PROGRAM_EXTENSIONS: &[&str] = &["cu", "rs", "py"];
 
 #[derive(Debug)]
 pub struct Error {
@@ -164,18 +165,15 @@ impl Exercise {
             (
                 Kind::Kernel,
                 Target { utilisation: Some(utilisation), speedup: None, busy: None },
-            ) => Grading::Kernel { sources: Sources::read(root, &folder, "cu")?, utilisation },
-            (Kind::Program, Target { utilisation: None, speedup, busy }) => {
-                let has_starter = |extension: &&str| {
-                    root.join(&folder).join("starter").with_extension(extension).exists()
-                };
-                let extension = PROGRAM_EXTENSIONS.into_iter().find(has_starter).unwrap_or("cu");
-                Grading::Program {
-                    sources: Sources::read(root, &folder, extension)?,
-                    speedup,
-                    busy,
-                }
-            }
+            ) => Grading::Kernel {
+                sources: Sources::read(root, &folder, KERNEL_EXTENSIONS)?,
+                utilisation,
+            },
+            (Kind::Program, Target { utilisation: None, speedup, busy }) => Grading::Program {
+                sources: Sources::read(root, &folder, PROGRAM_EXTENSIONS)?,
+                speedup,
+                busy,
+            },
             (Kind::Config, Target { utilisation: None, speedup: None, busy: None }) => {
                 Grading::Config
             }
@@ -257,7 +255,10 @@ impl Manifest {
 }
 
 impl Sources {
-    fn read(root: &Path, folder: &str, extension: &'static str) -> Result<Self, Error> {
+    fn read(root: &Path, folder: &str, extensions: &[&'static str]) -> Result<Self, Error> {
+        let has_starter =
+            |extension: &&str| root.join(folder).join("starter").with_extension(extension).exists();
+        let extension = extensions.iter().copied().find(has_starter).unwrap_or(extensions[0]);
         let starter = read_text(root, &format!("{folder}/starter.{extension}"))?;
         let solution = read_text(root, &format!("{folder}/solution.{extension}"))?;
         Ok(Self { extension, starter, solution })

@@ -47,12 +47,13 @@ fn entry(exercise: &Exercise, grading: &str) -> String {
 }
 
 fn kernel(exercise: &Exercise, sources: &Sources, target: f64) -> String {
-    let Sources { starter, solution, .. } = sources;
+    let Sources { extension, starter, solution } = sources;
     let problem = item(exercise, "PROBLEM");
     let follows = &exercise.manifest.follows;
     format!(
         "Grading::Kernel(KernelTask {{
             problem: {problem},
+            extension: {extension:?},
             starter: {starter:?},
             solution: {solution:?},
             target: {target:?},

@@ -159,6 +159,13 @@ EXPORT cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptu
   return cudaSuccess;
 }
 
+EXPORT int cuStreamGetCaptureInfo_v3(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id, cudaGraph_t* graph,
+                                     const cudaGraphNode_t** after, const cudaGraphEdgeData** edges,
+                                     size_t* count) {
+  return cudaStreamGetCaptureInfo(stream, status, id, graph, after, edges, count);
+}
+
 // The program writes the file, so that warpcamp writes none on its word.
 EXPORT cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned) {
   size_t nodes;

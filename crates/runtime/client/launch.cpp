@@ -112,3 +112,16 @@ EXPORT int cuModuleLoad(void* module, const char* path) {
   fclose(file);
   return forward(Call::cuModuleLoadData, module, image.c_str());
 }
+
+EXPORT int cuLibraryLoadFromFile(void* library, const char* path, void*, void*, unsigned, void*,
+                                 void*, unsigned) {
+  return cuModuleLoad(library, path);
+}
+
+EXPORT int cuFuncGetName(Word* name, const void* function) {
+  if (!name) return cudaErrorInvalidValue;
+  *name = channel::request(Call::warpcampKernelName, function);
+  return *name ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+EXPORT int cuKernelGetName(Word* name, const void* kernel) { return cuFuncGetName(name, kernel); }

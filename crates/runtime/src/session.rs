@@ -34,6 +34,7 @@ use crate::state::races::{Accessor, RaceDetector};
 use crate::state::recorder::Recorder;
 use crate::state::streams::{StreamId, Streams};
 use crate::state::threads::Threads;
+use crate::state::timers::Timers;
 use crate::status::{CallError, CallResult, Status};
 
 /// What all the processes of a run share.
@@ -79,6 +80,7 @@ pub struct Session {
     pub nccl: Nccl,
     pub races: RaceDetector,
     pub polls: Polls,
+    pub timers: Timers,
     pub recorder: Recorder,
 }
 
@@ -109,6 +111,7 @@ impl Session {
             nccl: Nccl::new(handles),
             races: RaceDetector::default(),
             polls: Polls::default(),
+            timers: Timers::default(),
             recorder: Recorder::new(&setup.settings),
             setup,
         }

@@ -152,6 +152,7 @@ fn describe(problem: &Authored, texts: [&str; 3]) -> &'static Exercise {
         hints: [0, 1, 2].map(|level| manifest.hints.get(level).map_or("", String::as_str)),
         diagnosis: None,
         grading: Grading::Kernel(KernelTask {
+            extension: "cu",
             problem: leak(problem.clone()),
             starter,
             solution,

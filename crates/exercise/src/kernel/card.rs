@@ -3,7 +3,6 @@
 use warpcamp_launch::cuda::require_steady;
 use warpcamp_launch::{Basis, CardError, Device, Failure, TimingError};
 use warpcamp_model::Seconds;
-use warpcamp_toolchain::Source;
 
 use super::answer::{self, Answer};
 use super::problem::Case;
@@ -85,7 +84,7 @@ impl<'a> OnCard<'a> {
 
     fn solution(&self) -> Step<Box<dyn Answer + 'a>> {
         let quiet = Attempt { progress: &drop, ..*self.attempt };
-        let source = Source::new("solution.cu", self.task.solution);
+        let source = self.task.own_source("solution", self.task.solution);
         Ok(answer::build(&quiet, self.task.problem, &source, Purpose::Results)?.0)
     }
 

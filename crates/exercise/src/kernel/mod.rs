@@ -31,6 +31,8 @@ use crate::{advice, profile};
 
 pub struct KernelTask {
     pub problem: &'static dyn Problem,
+    /// Of the starter and the solution: `cu` or `py`. An answer may be in either language.
+    pub extension: &'static str,
     pub starter: &'static str,
     pub solution: &'static str,
     /// The utilisation to exceed, as set on `emu:a100-40gb`.
@@ -44,9 +46,15 @@ struct Check<'a> {
     attempt: &'a Attempt<'a>,
 }
 
+impl KernelTask {
+    fn own_source(&self, stem: &str, text: &str) -> Source {
+        Source::new(&format!("{stem}.{}", self.extension), text)
+    }
+}
+
 impl Judge for KernelTask {
     fn extension(&self) -> &'static str {
-        "cu"
+        self.extension
     }
 
     fn starter(&self, _: u64) -> String {
@@ -198,7 +206,7 @@ impl<'a> Check<'a> {
         (self.attempt.progress)(Stage::TimingSolution);
         let quiet = Attempt { progress: &drop, ..*self.attempt };
         let time = || {
-            let source = Source::new("solution.cu", self.task.solution);
+            let source = self.task.own_source("solution", self.task.solution);
             let (ours, _) = answer::build(&quiet, self.task.problem, &source, Purpose::Results)?;
             timer.time(&*ours)
         };

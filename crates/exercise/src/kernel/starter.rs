@@ -2,7 +2,6 @@
 
 use warpcamp_diagnostics::{Finding, Kind};
 use warpcamp_launch::{CardError, TimingError};
-use warpcamp_toolchain::Source;
 
 use super::timing::{Timed, Timer};
 use super::{Check, answer};
@@ -19,7 +18,7 @@ impl Check<'_> {
         let quiet = Attempt { progress: &drop, ..*self.attempt };
         let check = Check { task: self.task, attempt: &quiet };
         let score = || {
-            let source = Source::new("starter.cu", self.task.starter);
+            let source = self.task.own_source("starter", self.task.starter);
             let (starter, _) = answer::build(&quiet, self.task.problem, &source, Purpose::Results)?;
             let score = timer.score(&timer.time(&*starter)?)?;
             if !target::is_within_reach(target, score) {

@@ -42,5 +42,5 @@ mod sampler;
 
 pub use policy::{
     Coverage, Estimate, Sampled, TimedCase, confirm, estimate, predict, run_sanitizing_paths,
-    sample_for_time,
+    sample_for_time, sample_without_effect,
 };

@@ -68,11 +68,32 @@ pub fn sample_for_time(
     budget: Budget,
     instruments: Instruments,
 ) -> Sampled {
+    let run = |memory: &mut Memory, extent: Extent| runner.run(memory, extent, budget, instruments);
+    sample_with(runner, memory, budget, instruments, run)
+}
+
+/// The same, but memory is left as it was. The launch's blocks must not wait for each other.
+pub fn sample_without_effect(
+    runner: Runner,
+    memory: &mut Memory,
+    budget: Budget,
+    instruments: Instruments,
+) -> Sampled {
+    let run =
+        |memory: &mut Memory, extent: Extent| runner.dry_run(memory, extent, budget, instruments);
+    sample_with(runner, memory, budget, instruments, run)
+}
+
+fn sample_with(
+    runner: Runner,
+    memory: &mut Memory,
+    budget: Budget,
+    instruments: Instruments,
+    run_blocks: impl Fn(&mut Memory, Extent) -> Run,
+) -> Sampled {
     let sampler = Sampler { runner, limits: FOR_A_TIME };
-    let in_full = |memory: &mut Memory| {
-        let run = runner.run(memory, Extent::Whole, budget, instruments);
-        Sampled { run, is_partial: false }
-    };
+    let in_full =
+        |memory: &mut Memory| Sampled { run: run_blocks(memory, Extent::Whole), is_partial: false };
     let launch = runner.launch;
     let needs_all = launch.is_cooperative || launch.function.kernel.waits_for_other_blocks();
     if needs_all || sampler.blocks() <= FEW_BLOCKS {
@@ -94,7 +115,7 @@ pub fn sample_for_time(
     };
     for (blocks, weight) in sampler.choose(&classes, &strata[0]) {
         if have_finished(&strata) {
-            let run = runner.run(memory, Extent::Sample(blocks), budget, instruments);
+            let run = run_blocks(memory, Extent::Sample(blocks));
             strata.push(Stratum { run, weight });
         }
     }

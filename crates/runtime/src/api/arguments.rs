@@ -166,6 +166,10 @@ impl<T> Argument for In<T> {
 pub struct Out<T>(pub u64, PhantomData<T>);
 
 impl<T> Out<T> {
+    pub fn new(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+
     /// The element with this index, if it points to an array.
     pub fn element(self, index: usize) -> Self {
         Self(self.0.wrapping_add((index * size_of::<T>()) as u64), PhantomData)

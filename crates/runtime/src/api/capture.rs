@@ -13,11 +13,20 @@ pub fn declare(table: &mut Table) {
     table.add(end, &[runtime("cudaStreamEndCapture"), driver("cuStreamEndCapture", 10000)]);
     table
         .add(get_status, &[runtime("cudaStreamIsCapturing"), driver("cuStreamIsCapturing", 10000)]);
-    table.add_written_in_cpp(&[runtime("cudaStreamGetCaptureInfo")]);
+    table.add_written_in_cpp(&[
+        runtime("cudaStreamGetCaptureInfo"),
+        driver("cuStreamGetCaptureInfo_v3", 12030),
+    ]);
     let call = internal("warpcampCaptureInfo", Library::Runtime).titled("cudaStreamGetCaptureInfo");
     table.add(get_info, &[call]);
     table.add(update_dependencies, &[runtime("cudaStreamUpdateCaptureDependencies")]);
-    table.add(exchange_mode, &[runtime("cudaThreadExchangeStreamCaptureMode")]);
+    table.add(
+        exchange_mode,
+        &[
+            runtime("cudaThreadExchangeStreamCaptureMode"),
+            driver("cuThreadExchangeStreamCaptureMode", 10010),
+        ],
+    );
 }
 
 fn begin(session: &mut Session, stream: StreamHandle, mode: u32) -> CallResult {

@@ -1,5 +1,6 @@
 //! The driver's contexts. All the contexts on a device are its one primary context.
 
+use super::CUDA_VERSION;
 use super::devices::reset;
 use super::prelude::*;
 use crate::work::wait;
@@ -14,6 +15,8 @@ pub fn declare(table: &mut Table) {
         .add(release_primary, &[driver("cuDevicePrimaryCtxRelease_v2", 11000)])
         .works_after_fault();
     table.add(reset_primary, &[driver("cuDevicePrimaryCtxReset_v2", 11000)]).works_after_fault();
+    table.add(get_primary_state, &[driver("cuDevicePrimaryCtxGetState", 7000)]).works_after_fault();
+    table.add(set_primary_flags, &[driver("cuDevicePrimaryCtxSetFlags_v2", 11000)]);
     table.add(create_v2, &[driver("cuCtxCreate_v2", 3020)]).works_after_fault();
     table.add(create_v3, &[driver("cuCtxCreate_v3", 11040)]).works_after_fault();
     table.add(create_v4, &[driver("cuCtxCreate_v4", 12050)]).works_after_fault();
@@ -25,9 +28,13 @@ pub fn declare(table: &mut Table) {
     table.add(get_device, &[driver("cuCtxGetDevice_v2", 13000)]).works_after_fault();
     table.add(synchronize, &[driver("cuCtxSynchronize_v2", 13000)]);
     table.add(enable_peer_access, &[driver("cuCtxEnablePeerAccess", 4000)]);
+    table.add(disable_peer_access, &[driver("cuCtxDisablePeerAccess", 4000)]);
+    table.add(get_api_version, &[driver("cuCtxGetApiVersion", 3020)]).works_after_fault();
+    table.add(get_of_stream, &[driver("cuStreamGetCtx", 9020)]);
+    table.add(get_of_stream_v2, &[driver("cuStreamGetCtx_v2", 12050)]);
 }
 
-fn context_of(device: usize) -> ContextHandle {
+pub fn context_of(device: usize) -> ContextHandle {
     ContextHandle(FIRST_CONTEXT + device as u64)
 }
 
@@ -57,6 +64,24 @@ fn release_primary(session: &mut Session, device: Ordinal) -> CallResult {
 
 fn reset_primary(session: &mut Session, device: Ordinal) -> CallResult {
     reset(session, session.devices.check(device)?)
+}
+
+/// A primary context is always active.
+fn get_primary_state(
+    session: &mut Session,
+    device: Ordinal,
+    flags: Out<u32>,
+    is_active: Out<i32>,
+) -> CallResult {
+    let device = session.devices.check(device)?;
+    session.memory.write(flags, session.devices[device].flags)?;
+    session.memory.write(is_active, 1)
+}
+
+fn set_primary_flags(session: &mut Session, device: Ordinal, flags: u32) -> CallResult {
+    let device = session.devices.check(device)?;
+    session.devices[device].flags = flags;
+    Ok(())
 }
 
 fn create_v2(
@@ -139,4 +164,38 @@ fn synchronize(session: &mut Session, context: Option<ContextHandle>) -> CallRes
 fn enable_peer_access(session: &mut Session, peer: ContextHandle, flags: u32) -> CallResult {
     let peer = device_of(session, peer)?;
     session.devices.enable_peer_access(session.device(), peer, flags)
+}
+
+fn disable_peer_access(session: &mut Session, peer: ContextHandle) -> CallResult {
+    let peer = device_of(session, peer)?;
+    session.devices.disable_peer_access(session.device(), peer)
+}
+
+fn get_api_version(
+    session: &mut Session,
+    context: Option<ContextHandle>,
+    out: Out<i32>,
+) -> CallResult {
+    device_or_current(session, context)?;
+    session.memory.write(out, CUDA_VERSION)
+}
+
+fn get_of_stream(
+    session: &mut Session,
+    stream: StreamHandle,
+    out: Out<ContextHandle>,
+) -> CallResult {
+    let stream = session.stream(stream)?;
+    session.memory.write(out, context_of(session.streams[stream].placement.device))
+}
+
+/// No stream belongs to a green context.
+fn get_of_stream_v2(
+    session: &mut Session,
+    stream: StreamHandle,
+    out: Out<ContextHandle>,
+    green_context: Option<Out<u64>>,
+) -> CallResult {
+    get_of_stream(session, stream, out)?;
+    session.memory.write_if_wanted(green_context, 0)
 }

@@ -35,7 +35,12 @@ pub fn declare(table: &mut Table) {
 
     let calls = [runtime("cudaDeviceCanAccessPeer"), driver("cuDeviceCanAccessPeer", 4000)];
     table.add(can_access_peer, &calls).works_after_fault();
-    table.add(get_link_attribute, &[runtime("cudaDeviceGetP2PAttribute")]).works_after_fault();
+    table
+        .add(
+            get_link_attribute,
+            &[runtime("cudaDeviceGetP2PAttribute"), driver("cuDeviceGetP2PAttribute", 8000)],
+        )
+        .works_after_fault();
     table.add(enable_peer_access, &[runtime("cudaDeviceEnablePeerAccess")]);
     table.add(disable_peer_access, &[runtime("cudaDeviceDisablePeerAccess")]);
 }
@@ -64,7 +69,12 @@ fn declare_queries(table: &mut Table) {
     table.add(get_capability, &[driver("cuDeviceComputeCapability", 2000)]).works_after_fault();
     let calls = [runtime("cudaDeviceGetPCIBusId"), driver("cuDeviceGetPCIBusId", 4010)];
     table.add(get_bus_id, &calls).works_after_fault();
-    table.add(get_by_bus_id, &[runtime("cudaDeviceGetByPCIBusId")]).works_after_fault();
+    table
+        .add(
+            get_by_bus_id,
+            &[runtime("cudaDeviceGetByPCIBusId"), driver("cuDeviceGetByPCIBusId", 4010)],
+        )
+        .works_after_fault();
 }
 
 /// These are kept and given back. Only the heap's size changes anything.

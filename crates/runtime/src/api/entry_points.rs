@@ -21,6 +21,8 @@ pub enum QueryResult {
 pub fn declare(table: &mut Table) {
     table.add(get_proc_address_v1, &[driver("cuGetProcAddress", 11030)]).works_after_fault();
     table.add(get_proc_address, &[driver("cuGetProcAddress_v2", 12000)]).works_after_fault();
+    let call = runtime("warpcampIgnoreLookUps").undocumented();
+    table.add(ignore_look_ups, &[call]).works_after_fault();
     table.add_written_in_cpp(&[driver("cuGetExportTable", 3000).undocumented()]);
     table
         .add(get_export_table, &[internal("warpcampExportTable", Library::Driver)])
@@ -91,6 +93,12 @@ fn get_proc_address_v1(
         0 => Err(CallError::Unreported(Status::SymbolNotFound)),
         _ => Ok(()),
     }
+}
+
+/// For bindings that look up every call, and themselves name one that is missing when it is made.
+fn ignore_look_ups(session: &mut Session) -> CallResult {
+    session.recorder.ignores_look_ups = true;
+    Ok(())
 }
 
 fn get_export_table(session: &mut Session) -> CallResult {

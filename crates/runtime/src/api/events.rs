@@ -11,7 +11,10 @@ pub fn declare(table: &mut Table) {
     table.add(create_with_flags, &calls);
     table.add(destroy, &[runtime("cudaEventDestroy"), driver("cuEventDestroy_v2", 4000)]);
     table.add(record, &[runtime("cudaEventRecord"), driver("cuEventRecord", 2000)]);
-    table.add(record_with_flags, &[runtime("cudaEventRecordWithFlags")]);
+    table.add(
+        record_with_flags,
+        &[runtime("cudaEventRecordWithFlags"), driver("cuEventRecordWithFlags", 11010)],
+    );
     table.add(wait_in_stream, &[runtime("cudaStreamWaitEvent"), driver("cuStreamWaitEvent", 3020)]);
     table.add(synchronize, &[runtime("cudaEventSynchronize"), driver("cuEventSynchronize", 2000)]);
     table.add(query, &[runtime("cudaEventQuery"), driver("cuEventQuery", 2000)]);

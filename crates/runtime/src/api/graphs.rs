@@ -8,8 +8,8 @@ use crate::work::{self, Work};
 const TOPOLOGY_CHANGED: u64 = 2;
 
 pub fn declare(table: &mut Table) {
-    table.add(create, &[runtime("cudaGraphCreate")]);
-    table.add(clone, &[runtime("cudaGraphClone")]);
+    table.add(create, &[runtime("cudaGraphCreate"), driver("cuGraphCreate", 10000)]);
+    table.add(clone, &[runtime("cudaGraphClone"), driver("cuGraphClone", 10000)]);
     table.add(destroy, &[runtime("cudaGraphDestroy"), driver("cuGraphDestroy", 10000)]);
     table.add_written_in_cpp(&[runtime("cudaGraphDebugDotPrint")]);
     table.add(to_dot, &[internal("warpcampGraphAsDot", Library::Runtime)]);
@@ -20,6 +20,7 @@ pub fn declare(table: &mut Table) {
         driver("cuGraphInstantiateWithFlags", 11040),
     ];
     table.add(instantiate, &calls);
+    table.add(instantiate_with_parameters, &[driver("cuGraphInstantiateWithParams", 12000)]);
     table.add(update, &[runtime("cudaGraphExecUpdate")]);
     table.add(upload, &[runtime("cudaGraphUpload"), driver("cuGraphUpload", 11010)]);
     table.add(launch, &[runtime("cudaGraphLaunch"), driver("cuGraphLaunch", 10000)]);
@@ -57,6 +58,17 @@ fn instantiate(
     let schedule = schedule(session, graph)?;
     session.host.spend(session.setup.figures.instantiate_node_us * schedule.len() as f64);
     session.memory.write(out, session.graphs.add_executable(schedule))
+}
+
+/// `parameters` is a `CUDA_GRAPH_INSTANTIATE_PARAMS`, whose last two words say what went wrong.
+fn instantiate_with_parameters(
+    session: &mut Session,
+    out: Out<ExecutableHandle>,
+    graph: GraphHandle,
+    parameters: Out<u64>,
+) -> CallResult {
+    instantiate(session, out, graph, Ignored)?;
+    session.memory.write_array(parameters.element(2), &[0, 0])
 }
 
 /// `result` is a `cudaGraphExecUpdateResultInfo`: the outcome, and the two nodes to blame.

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use bytemuck::{Pod, Zeroable};
 use warpcamp_model::{Occupancy, Shape};
 
 use super::prelude::*;
@@ -17,6 +18,34 @@ const MAX_PARAM_BYTES: usize = 32_764;
 /// `void**`: the address of each of a kernel's arguments.
 type KernelArguments = Option<In<u64>>;
 
+/// Of `CUlaunchAttributeID`. The others are hints, or allow overlaps that need not happen.
+const LAUNCH_COOPERATIVE: u32 = 2;
+const LAUNCH_CLUSTER_DIMENSION: u32 = 4;
+const LAUNCH_EVENTS: [u32; 2] = [7, 12];
+
+/// `CUlaunchConfig`
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct LaunchConfig {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    _padding: u32,
+    stream: StreamHandle,
+    attributes: u64,
+    attribute_count: u32,
+    _end_padding: u32,
+}
+
+/// `CUlaunchAttribute`
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    _padding: u32,
+    value: [u32; 16],
+}
+
 pub fn declare(table: &mut Table) {
     let calls = ["cudaLaunchKernel", "cudaLaunchCooperativeKernel", "cudaLaunchKernelExC"];
     table.add_written_in_cpp(&calls.map(runtime));
@@ -31,6 +60,7 @@ pub fn declare(table: &mut Table) {
     let call = internal("warpcampLaunch", Library::Runtime).titled("the launch");
     table.add(launch_from_runtime, &[call]).role(Role::Launch);
     table.add(launch_from_driver, &[driver("cuLaunchKernel", 4000)]);
+    table.add(launch_with_config, &[driver("cuLaunchKernelEx", 11060)]);
     table.add(launch_cooperative, &[driver("cuLaunchCooperativeKernel", 9000)]);
 
     table.add_written_in_cpp(&[runtime("cudaFuncGetAttributes")]);
@@ -46,6 +76,9 @@ pub fn declare(table: &mut Table) {
         driver("cuFuncSetCacheConfig", 3000),
     ];
     table.add(set_preference, &calls);
+    table.add(get_kernel_attribute, &[driver("cuKernelGetAttribute", 12000)]);
+    table.add(set_kernel_attribute, &[driver("cuKernelSetAttribute", 12000)]).may_be_probed();
+    table.add(set_kernel_preference, &[driver("cuKernelSetCacheConfig", 12000)]);
 
     let calls = [
         runtime("cudaOccupancyMaxActiveBlocksPerMultiprocessor"),
@@ -57,8 +90,16 @@ pub fn declare(table: &mut Table) {
         driver("cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", 7000),
     ];
     table.add(get_resident_blocks_with_flags, &calls);
-    table.add(get_available_shared, &[runtime("cudaOccupancyAvailableDynamicSMemPerBlock")]);
+    table.add(
+        get_available_shared,
+        &[
+            runtime("cudaOccupancyAvailableDynamicSMemPerBlock"),
+            driver("cuOccupancyAvailableDynamicSMemPerBlock", 10020),
+        ],
+    );
     table.add(get_best_block, &[driver("cuOccupancyMaxPotentialBlockSize", 6050)]).may_be_probed();
+    let call = driver("cuOccupancyMaxPotentialBlockSizeWithFlags", 7000);
+    table.add(get_best_block_with_flags, &[call]).may_be_probed();
 }
 
 fn launch_from_runtime(
@@ -84,10 +125,47 @@ fn launch_from_driver(
     arguments: KernelArguments,
     extra: Option<In<u64>>,
 ) -> CallResult {
-    if extra.is_some() {
-        return Err(CallError::unsupported("passing cuLaunchKernel's arguments through `extra`"));
-    }
+    refuse_packed_arguments(extra)?;
     launch(session, function, shape, stream, arguments, false)
+}
+
+fn launch_with_config(
+    session: &mut Session,
+    config: In<LaunchConfig>,
+    function: SymbolHandle,
+    arguments: KernelArguments,
+    extra: Option<In<u64>>,
+) -> CallResult {
+    refuse_packed_arguments(extra)?;
+    let config = session.memory.read(config)?;
+    let attributes = In::<LaunchAttribute>::new(config.attributes);
+    let attributes = match config.attribute_count {
+        0 => Vec::new(),
+        count => session.memory.read_array(attributes, count as usize)?,
+    };
+    let mut is_cooperative = false;
+    for LaunchAttribute { id, value, .. } in attributes {
+        match id {
+            LAUNCH_COOPERATIVE => is_cooperative = value[0] != 0,
+            LAUNCH_CLUSTER_DIMENSION if value[..3] != [1, 1, 1] => {
+                return Err(CallError::unsupported("a launch in thread block clusters"));
+            }
+            _ if LAUNCH_EVENTS.contains(&id) => {
+                return Err(CallError::unsupported("a launch that records an event"));
+            }
+            _ => {}
+        }
+    }
+    let LaunchConfig { grid, block, shared_bytes, stream, .. } = config;
+    let shape = Shape { grid, block, shared_bytes };
+    launch(session, function, shape, stream, arguments, is_cooperative)
+}
+
+fn refuse_packed_arguments(extra: Option<In<u64>>) -> CallResult {
+    match extra {
+        Some(_) => Err(CallError::unsupported("passing a kernel's arguments through `extra`")),
+        None => Ok(()),
+    }
 }
 
 fn launch_cooperative(
@@ -203,6 +281,48 @@ fn set_preference(session: &mut Session, function: SymbolHandle, _: Ignored) -> 
     session.modules.function(function).map(drop)
 }
 
+/// Makes a call as if `device` were the current one.
+fn on_device(
+    session: &mut Session,
+    device: Ordinal,
+    call: impl FnOnce(&mut Session) -> CallResult,
+) -> CallResult {
+    let device = session.devices.check(device)?;
+    let current = std::mem::replace(&mut session.threads.current_mut().device, device);
+    let result = call(session);
+    session.threads.current_mut().device = current;
+    result
+}
+
+fn get_kernel_attribute(
+    session: &mut Session,
+    out: Out<u32>,
+    attribute: u32,
+    kernel: SymbolHandle,
+    device: Ordinal,
+) -> CallResult {
+    on_device(session, device, |session| get_attribute(session, out, attribute, kernel))
+}
+
+fn set_kernel_attribute(
+    session: &mut Session,
+    attribute: u32,
+    value: u32,
+    kernel: SymbolHandle,
+    device: Ordinal,
+) -> CallResult {
+    on_device(session, device, |session| set_attribute(session, kernel, attribute, value))
+}
+
+fn set_kernel_preference(
+    session: &mut Session,
+    kernel: SymbolHandle,
+    preference: Ignored,
+    device: Ordinal,
+) -> CallResult {
+    on_device(session, device, |session| set_preference(session, kernel, preference))
+}
+
 /// How many such blocks an SM holds at once.
 fn resident_blocks(
     session: &mut Session,
@@ -288,4 +408,17 @@ fn get_best_block(
     }
     session.memory.write(grid_out, best_blocks * session.setup.gpu.sms)?;
     session.memory.write(block_out, best_threads)
+}
+
+fn get_best_block_with_flags(
+    session: &mut Session,
+    [grid_out, block_out]: [Out<u32>; 2],
+    function: SymbolHandle,
+    shared_bytes_callback: Option<FunctionPtr>,
+    shared_bytes: u64,
+    thread_limit: u32,
+    _flags: Ignored,
+) -> CallResult {
+    let callback = shared_bytes_callback;
+    get_best_block(session, grid_out, block_out, function, callback, shared_bytes, thread_limit)
 }

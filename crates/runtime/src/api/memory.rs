@@ -1,8 +1,6 @@
-//! Allocating, freeing and asking about memory of every kind.
+//! Allocating and freeing memory of every kind.
 
-use bytemuck::{Pod, Zeroable};
 use warpcamp_diagnostics::{Finding, Kind};
-use warpcamp_emulator::BufferState;
 
 use super::prelude::*;
 use crate::figures::transfer;
@@ -15,8 +13,6 @@ use crate::work::{self, Work, wait};
 
 /// `cudaHostAllocMapped`
 const HOST_ALLOC_MAPPED: u32 = 2;
-/// `cudaInvalidDeviceId`
-const NO_DEVICE: i32 = -2;
 /// `cudaMemLocationTypeDevice`
 pub const LOCATION_DEVICE: i32 = 1;
 const PITCH_ALIGNMENT: u64 = 512;
@@ -31,17 +27,6 @@ impl Argument for MemoryLocation {
     }
 }
 
-/// The start of a `cudaPointerAttributes`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct PointerAttributes {
-    /// `cudaMemoryType`
-    memory_type: i32,
-    device: i32,
-    device_pointer: u64,
-    host_pointer: u64,
-}
-
 /// Which of the calls that free memory is made.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Frees {
@@ -52,6 +37,7 @@ pub enum Frees {
 pub fn declare(table: &mut Table) {
     table.add(malloc, &[runtime("cudaMalloc"), driver("cuMemAlloc_v2", 3020)]);
     table.add(malloc_pitch, &[runtime("cudaMallocPitch")]);
+    table.add(malloc_pitch_for_elements, &[driver("cuMemAllocPitch_v2", 3020)]);
     table.add_written_in_cpp(&[runtime("cudaMalloc3D")]);
     table.add(malloc_managed, &[runtime("cudaMallocManaged"), driver("cuMemAllocManaged", 6000)]);
     table.add(malloc_host, &[runtime("cudaMallocHost"), driver("cuMemAllocHost_v2", 3020)]);
@@ -59,11 +45,10 @@ pub fn declare(table: &mut Table) {
     table.add(free(Frees::DeviceOrManaged), &[runtime("cudaFree"), driver("cuMemFree_v2", 3020)]);
     table.add(free(Frees::Pinned), &[runtime("cudaFreeHost"), driver("cuMemFreeHost", 2000)]);
     table.add(get_info, &[runtime("cudaMemGetInfo"), driver("cuMemGetInfo_v2", 3020)]);
-    table.add(get_pointer_attributes, &[runtime("cudaPointerGetAttributes")]);
 
     table.add(register, &[runtime("cudaHostRegister"), driver("cuMemHostRegister_v2", 6050)]);
     table.add(unregister, &[runtime("cudaHostUnregister"), driver("cuMemHostUnregister", 4000)]);
-    table.add(get_host_flags, &[runtime("cudaHostGetFlags")]);
+    table.add(get_host_flags, &[runtime("cudaHostGetFlags"), driver("cuMemHostGetFlags", 2030)]);
     let calls = [runtime("cudaHostGetDevicePointer"), driver("cuMemHostGetDevicePointer_v2", 3020)];
     table.add(get_device_pointer, &calls);
 
@@ -104,6 +89,19 @@ fn malloc_pitch(
     let pitch = row_bytes.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX);
     session.memory.write(pitch_out, pitch)?;
     malloc(session, out, pitch.saturating_mul(rows))
+}
+
+fn malloc_pitch_for_elements(
+    session: &mut Session,
+    out: Out<u64>,
+    pitch_out: Out<u64>,
+    row_bytes: u64,
+    rows: u64,
+    element_bytes: u32,
+) -> CallResult {
+    Status::InvalidValue
+        .unless([4, 8, 16].contains(&element_bytes), "an element has 4, 8 or 16 bytes")?;
+    malloc_pitch(session, out, pitch_out, row_bytes, rows)
 }
 
 fn malloc_shared(session: &mut Session, out: Out<u64>, kind: MemoryKind, bytes: u64) -> CallResult {
@@ -175,31 +173,6 @@ pub fn check_free(session: &mut Session, address: u64, frees: Frees) -> CallResu
 fn get_info(session: &mut Session, free: Out<u64>, total: Out<u64>) -> CallResult {
     session.memory.write(free, session.memory.free_bytes(session.device()))?;
     session.memory.write(total, session.setup.gpu.memory_bytes())
-}
-
-fn get_pointer_attributes(
-    session: &mut Session,
-    out: Out<PointerAttributes>,
-    DevicePtr(address): DevicePtr,
-) -> CallResult {
-    let heap = &session.memory.heap;
-    let kind = match heap.state(address) {
-        BufferState::Freed => MemoryKind::Pageable,
-        BufferState::Live | BufferState::Host => heap.kind_seen_from(session.device(), address),
-    };
-    let (memory_type, device) = match kind {
-        MemoryKind::Pageable => (0, NO_DEVICE),
-        MemoryKind::Pinned | MemoryKind::Registered => (1, 0),
-        MemoryKind::Device(device) => (2, device as i32),
-        MemoryKind::Managed => (3, 0),
-    };
-    let attributes = PointerAttributes {
-        memory_type,
-        device,
-        device_pointer: if kind == MemoryKind::Pageable { 0 } else { address },
-        host_pointer: if kind.is_device() { 0 } else { address },
-    };
-    session.memory.write(out, attributes)
 }
 
 fn register(

@@ -22,6 +22,7 @@ mod modules;
 mod nccl;
 mod nodes;
 mod nvtx;
+mod pointers;
 mod pools;
 mod reports;
 mod streams;
@@ -29,6 +30,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod textures;
+mod timers;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -69,10 +71,12 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     nccl::declare(&mut table);
     nodes::declare(&mut table);
     nvtx::declare(&mut table);
+    pointers::declare(&mut table);
     pools::declare(&mut table);
     reports::declare(&mut table);
     streams::declare(&mut table);
     textures::declare(&mut table);
+    timers::declare(&mut table);
     table.0
 });
 

@@ -1,4 +1,6 @@
 //! Loading device code, and finding its kernels and variables.
+//!
+//! A module serves every device. So a `CUlibrary` is a module, and a `CUkernel` a function.
 
 use std::sync::Arc;
 
@@ -17,12 +19,32 @@ pub struct Variable {
 }
 
 pub fn declare(table: &mut Table) {
-    table.add_written_in_cpp(&[driver("cuModuleLoad", 2000)]);
-    table.add(load, &[driver("cuModuleLoadData", 2000)]);
+    table.add_written_in_cpp(&[
+        driver("cuModuleLoad", 2000),
+        driver("cuLibraryLoadFromFile", 12000),
+    ]);
+    table.add(load, &[driver("cuModuleLoadData", 2000), driver("cuModuleLoadFatBinary", 2000)]);
     table.add(load_with_options, &[driver("cuModuleLoadDataEx", 2010)]);
-    table.add(unload, &[driver("cuModuleUnload", 2000)]);
-    table.add(get_function, &[driver("cuModuleGetFunction", 2000)]);
-    table.add(get_global, &[driver("cuModuleGetGlobal_v2", 3020)]);
+    table.add(load_library, &[driver("cuLibraryLoadData", 12000)]);
+    table.add(unload, &[driver("cuModuleUnload", 2000), driver("cuLibraryUnload", 12000)]);
+    table.add(
+        get_function,
+        &[driver("cuModuleGetFunction", 2000), driver("cuLibraryGetKernel", 12000)],
+    );
+    table.add(
+        get_global,
+        &[driver("cuModuleGetGlobal_v2", 3020), driver("cuLibraryGetGlobal", 12000)],
+    );
+    table.add(get_module_of_library, &[driver("cuLibraryGetModule", 12000)]);
+    table.add(get_function_of_kernel, &[driver("cuKernelGetFunction", 12000)]);
+    let calls = [driver("cuFuncGetModule", 11000), driver("cuKernelGetLibrary", 12050)];
+    table.add(get_module_of_function, &calls);
+    let calls = [driver("cuFuncGetParamInfo", 12040), driver("cuKernelGetParamInfo", 12040)];
+    table.add(get_parameter, &calls);
+    table.add_written_in_cpp(&[driver("cuFuncGetName", 12030), driver("cuKernelGetName", 12030)]);
+    table
+        .add(get_name, &[internal("warpcampKernelName", Library::Driver).titled("cuFuncGetName")])
+        .works_after_fault();
     table.add(get_symbol_address, &[runtime("cudaGetSymbolAddress")]);
     table.add(get_symbol_size, &[runtime("cudaGetSymbolSize")]);
 
@@ -69,6 +91,15 @@ fn load_with_options(
     load(session, out, image)
 }
 
+fn load_library(
+    session: &mut Session,
+    out: Out<ModuleHandle>,
+    image: In<u8>,
+    _options: [Ignored; 6],
+) -> CallResult {
+    load(session, out, image)
+}
+
 fn unload(session: &mut Session, module: ModuleHandle) -> CallResult {
     session.modules.unload(module)
 }
@@ -88,6 +119,53 @@ fn get_function(
     let handle = session.modules.new_symbol_handle();
     session.modules.register(handle, Symbol { module, name });
     session.memory.write(out, handle)
+}
+
+fn get_module_of_library(
+    session: &mut Session,
+    out: Out<ModuleHandle>,
+    library: ModuleHandle,
+) -> CallResult {
+    session.modules.get(library)?;
+    session.memory.write(out, library)
+}
+
+fn get_function_of_kernel(
+    session: &mut Session,
+    out: Out<SymbolHandle>,
+    kernel: SymbolHandle,
+) -> CallResult {
+    session.modules.function(kernel)?;
+    session.memory.write(out, kernel)
+}
+
+fn get_module_of_function(
+    session: &mut Session,
+    out: Out<ModuleHandle>,
+    function: SymbolHandle,
+) -> CallResult {
+    let module = session.modules.function(function)?.module;
+    session.memory.write(out, module)
+}
+
+/// Callers count the parameters by asking until it fails, so that is no finding.
+fn get_parameter(
+    session: &mut Session,
+    function: SymbolHandle,
+    index: u64,
+    offset: Option<Out<u64>>,
+    bytes: Option<Out<u64>>,
+) -> CallResult {
+    let function = session.modules.function(function)?;
+    let range = function.compiled.kernel.param_ranges().nth(index as usize);
+    let range = range.ok_or(CallError::Unreported(Status::InvalidValue))?;
+    session.memory.write_if_wanted(offset, range.start as u64)?;
+    session.memory.write_if_wanted(bytes, range.len() as u64)
+}
+
+/// `None` for a handle that is not a kernel's.
+fn get_name(session: &mut Session, function: SymbolHandle) -> CallResult<Option<String>> {
+    Ok(session.modules.symbol(function).map(|symbol| symbol.name.clone()))
 }
 
 fn get_global(

@@ -40,11 +40,17 @@ pub fn declare(table: &mut Table) {
     table.add(add_memory_node, &[request("warpcampMemoryNode")]);
     table.add(replace_node, &[request("warpcampReplaceNode").titled("changing a node")]);
     table.add(add_dependencies, &[runtime("cudaGraphAddDependencies")]);
-    table.add(get_nodes_that(|_| true), &[runtime("cudaGraphGetNodes")]);
+    table.add(
+        get_nodes_that(|_| true),
+        &[runtime("cudaGraphGetNodes"), driver("cuGraphGetNodes", 10000)],
+    );
     let is_root = |node: &Node| node.dependencies.is_empty();
-    table.add(get_nodes_that(is_root), &[runtime("cudaGraphGetRootNodes")]);
+    table.add(
+        get_nodes_that(is_root),
+        &[runtime("cudaGraphGetRootNodes"), driver("cuGraphGetRootNodes", 10000)],
+    );
     table.add(get_edges, &[runtime("cudaGraphGetEdges")]);
-    table.add(get_type, &[runtime("cudaGraphNodeGetType")]);
+    table.add(get_type, &[runtime("cudaGraphNodeGetType"), driver("cuGraphNodeGetType", 10000)]);
 }
 
 fn begin_node(

@@ -17,22 +17,32 @@ const USED_HIGH: u32 = 8;
 
 pub fn declare(table: &mut Table) {
     table.add(malloc, &[runtime("cudaMallocAsync"), driver("cuMemAllocAsync", 11020)]);
-    table.add(malloc_from_pool, &[runtime("cudaMallocFromPoolAsync")]);
+    table.add(
+        malloc_from_pool,
+        &[runtime("cudaMallocFromPoolAsync"), driver("cuMemAllocFromPoolAsync", 11020)],
+    );
     table.add(free, &[runtime("cudaFreeAsync"), driver("cuMemFreeAsync", 11020)]);
 
     let calls =
         [runtime("cudaDeviceGetDefaultMemPool"), driver("cuDeviceGetDefaultMemPool", 11020)];
     table.add(get_default, &calls);
-    table.add(get_current, &[runtime("cudaDeviceGetMemPool")]);
-    table.add(set_current, &[runtime("cudaDeviceSetMemPool")]);
-    table.add(create, &[runtime("cudaMemPoolCreate")]).may_be_probed();
-    table.add(destroy, &[runtime("cudaMemPoolDestroy")]);
+    table.add(get_current, &[runtime("cudaDeviceGetMemPool"), driver("cuDeviceGetMemPool", 11020)]);
+    table.add(set_current, &[runtime("cudaDeviceSetMemPool"), driver("cuDeviceSetMemPool", 11020)]);
+    table
+        .add(create, &[runtime("cudaMemPoolCreate"), driver("cuMemPoolCreate", 11020)])
+        .may_be_probed();
+    table.add(destroy, &[runtime("cudaMemPoolDestroy"), driver("cuMemPoolDestroy", 11020)]);
 
     table.add(trim, &[runtime("cudaMemPoolTrimTo"), driver("cuMemPoolTrimTo", 11020)]);
     let calls = [runtime("cudaMemPoolSetAttribute"), driver("cuMemPoolSetAttribute", 11020)];
     table.add(set_attribute, &calls);
-    table.add(get_attribute, &[runtime("cudaMemPoolGetAttribute")]).may_be_probed();
-    table.add(set_access, &[runtime("cudaMemPoolSetAccess")]);
+    table
+        .add(
+            get_attribute,
+            &[runtime("cudaMemPoolGetAttribute"), driver("cuMemPoolGetAttribute", 11020)],
+        )
+        .may_be_probed();
+    table.add(set_access, &[runtime("cudaMemPoolSetAccess"), driver("cuMemPoolSetAccess", 11020)]);
 }
 
 fn malloc(session: &mut Session, out: Out<u64>, bytes: u64, stream: StreamHandle) -> CallResult {

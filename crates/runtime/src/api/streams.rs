@@ -13,10 +13,13 @@ pub fn declare(table: &mut Table) {
         [runtime("cudaStreamCreateWithPriority"), driver("cuStreamCreateWithPriority", 5050)];
     table.add(create_with_priority, &calls);
     table.add(destroy, &[runtime("cudaStreamDestroy"), driver("cuStreamDestroy_v2", 4000)]);
-    table.add(get_flags, &[runtime("cudaStreamGetFlags")]);
-    table.add(get_priority, &[runtime("cudaStreamGetPriority")]);
-    table.add(get_device, &[runtime("cudaStreamGetDevice")]);
-    table.add(get_id, &[runtime("cudaStreamGetId")]);
+    table.add(get_flags, &[runtime("cudaStreamGetFlags"), driver("cuStreamGetFlags", 5050)]);
+    table.add(
+        get_priority,
+        &[runtime("cudaStreamGetPriority"), driver("cuStreamGetPriority", 5050)],
+    );
+    table.add(get_device, &[runtime("cudaStreamGetDevice"), driver("cuStreamGetDevice", 12080)]);
+    table.add(get_id, &[runtime("cudaStreamGetId"), driver("cuStreamGetId", 12000)]);
     table.add(set_attribute, &[runtime("cudaStreamSetAttribute")]);
     table
         .add(synchronize, &[runtime("cudaStreamSynchronize"), driver("cuStreamSynchronize", 2000)]);

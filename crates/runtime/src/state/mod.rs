@@ -21,3 +21,4 @@ pub mod recorder;
 pub mod recording;
 pub mod streams;
 pub mod threads;
+pub mod timers;

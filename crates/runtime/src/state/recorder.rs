@@ -44,6 +44,7 @@ pub struct Recorder {
     /// The calls that `cuGetProcAddress` did not find, and where the last was looked up.
     failed_look_ups: Vec<String>,
     last_look_up: Site,
+    pub ignores_look_ups: bool,
 
     pub spans: Vec<Span>,
     /// Of the host's time and of all the work.
@@ -137,7 +138,7 @@ impl Recorder {
         if let Some(journal) = &mut self.journal {
             journal.finish(heap, fuel);
         }
-        if !self.failed_look_ups.is_empty() {
+        if !self.failed_look_ups.is_empty() && !self.ignores_look_ups {
             let gap = gaps::failed_look_ups(&self.failed_look_ups).at_call(self.last_look_up, "");
             self.findings.entries.insert(0, gap);
         }

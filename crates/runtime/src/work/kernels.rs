@@ -99,7 +99,13 @@ pub fn run(
 ) -> CallResult<Effect> {
     let Launch { function, shape, params, .. } = &queued.launch;
     let not_run = |nanos| Effect::new(function.name.clone(), Track::Kernels, nanos, Vec::new());
-    if session.recorder.journal.as_ref().is_some_and(|journal| journal.invocation.is_dry) {
+    let is_trial = session.timers.is_trial();
+    let is_dry = session.recorder.journal.as_ref().is_some_and(|it| it.invocation.is_dry);
+    // A graded function's trials store nothing, so such blocks would wait for ever.
+    let cannot_be_tried = session.recorder.journal.is_some()
+        && (queued.launch.is_cooperative || function.kernel.waits_for_other_blocks());
+    let is_skipped = if is_trial { cannot_be_tried } else { is_dry };
+    if is_skipped {
         return Ok(not_run(0));
     }
     let key = LaunchKey {
@@ -109,7 +115,9 @@ pub fn run(
         device: placement.device,
     };
     let is_rehearsal = session.setup.settings.effort == Effort::Rehearsal;
-    let mut last = match session.history.take(&key) {
+    // A trial is no precedent for a launch whose results count.
+    let old = if is_trial { None } else { session.history.take(&key) };
+    let mut last = match old {
         Some(old) if is_rehearsal || repeats::skip(&old, params, &mut session.memory.heap) => old,
         old => match emulate(session, queued, placement.device, site, old)? {
             Emulated::Finished(last) => *last,
@@ -140,7 +148,9 @@ pub fn run(
         printed_bytes: last.printed_bytes,
         ..Effect::new(function.name.clone(), Track::Kernels, nanos, last.touches.clone())
     };
-    session.history.insert(key, last);
+    if !is_trial {
+        session.history.insert(key, last);
+    }
     Ok(effect)
 }
 
@@ -281,6 +291,14 @@ fn run_on_engine(
     let cancel = Some(&session.setup.is_cancelled);
     let runner = Runner { gpu: &session.setup.gpu, instance, launch, cancel };
     let buffers = &mut session.memory.heap.buffers;
+    if session.timers.is_trial() {
+        if session.recorder.journal.is_none() {
+            return sampling::sample_for_time(runner, buffers, budget, instruments).run;
+        }
+        // Its time is not counted, so it must not do a graded function's work.
+        let run = sampling::sample_without_effect(runner, buffers, budget, instruments).run;
+        return Run { output: String::new(), touches: Vec::new(), ..run };
+    }
     if settings.checks == Checks::Paths && is_first {
         return sampling::run_sanitizing_paths(runner, buffers, budget, instruments);
     }

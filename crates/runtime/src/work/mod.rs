@@ -234,7 +234,9 @@ fn run(
         Work::Graph(schedule) => return run_graph(session, schedule, placement, ready),
         Work::MemoryNode { .. } | Work::Empty => return Ok(ready),
     };
-    if let Some(journal) = &mut session.recorder.journal {
+    // In a graded function, a trial launch changes nothing.
+    let is_trial = session.timers.is_trial() && matches!(work, Work::Launch(_));
+    if let Some(journal) = session.recorder.journal.as_mut().filter(|_| !is_trial) {
         journal.note(work, &effect, &session.memory.heap, site);
         if journal.invocation.is_dry && journal.depends_on_results(&session.memory.heap) {
             return Err(CallError::Stopped);
@@ -282,6 +284,7 @@ fn book(
 ) -> CallResult<Timestamp> {
     let device = effect.device.unwrap_or(placement.device);
     session.devices[device].engine(effect.track).reserve(start, effect.nanos, effect.share);
+    session.timers.add(effect.nanos);
     let mut end = ready.clone();
     end.time = start + effect.nanos;
     let epoch = end.tick(placement.sequence);

@@ -34,7 +34,14 @@ struct Sample;
 pub const fn exercise(name: &'static str, lab: &'static str, starter: &'static str) -> Exercise {
     let solution = "// y = 2x\nextern \"C\" __global__ void scale(int n, const float* x, float* y) {\n  \
                     int i = blockIdx.x * blockDim.x + threadIdx.x;\n  if (i < n) y[i] = 2 * x[i];\n}\n";
-    let task = KernelTask { problem: &Sample, starter, solution, target: 0.8, follows: None };
+    let task = KernelTask {
+        problem: &Sample,
+        extension: "cu",
+        starter,
+        solution,
+        target: 0.8,
+        follows: None,
+    };
     Exercise {
         name,
         lab,
