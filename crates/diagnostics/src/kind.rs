@@ -38,6 +38,10 @@ pub enum Kind {
     Crash,
     /// The GPU waits for the host.
     Idle,
+    /// Kernels wait for managed memory to come to their GPU.
+    PageMigration,
+    /// Work in the default stream keeps that of other streams from overlapping.
+    DefaultStream,
     /// A file does not follow its format.
     Format,
     /// A valid file does not do what the scenario asks.
@@ -54,7 +58,8 @@ impl Kind {
             Self::Uninitialised => "fundamentals/uninitialised-values",
             Self::Race => "fundamentals/races",
             Self::Barrier => "fundamentals/barriers",
-            Self::Idle => "fundamentals/streams",
+            Self::Idle | Self::DefaultStream => "fundamentals/streams",
+            Self::PageMigration => "fundamentals/transfers",
             Self::Uncoalesced => "architecture/coalescing",
             Self::BankConflict => "architecture/bank-conflicts",
             Self::Divergence => "architecture/divergence",

@@ -2,12 +2,14 @@
 //!
 //! As JSON these types are a contract: fields may be added, never renamed.
 
+mod gain;
 mod kind;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use gain::{Cause, Gain};
 pub use kind::Kind;
 
 /// One thing that is wrong, or that could be better.
@@ -23,6 +25,9 @@ pub struct Finding {
     /// The page that explains it, from the root of the book.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub book: Option<String>,
+    /// For advice on speed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gain: Option<Box<Gain>>,
 }
 
 /// Errors sort before advice.
@@ -73,6 +78,7 @@ impl Finding {
             locations: Vec::new(),
             help: None,
             book: kind.book_page(),
+            gain: None,
         }
     }
 
@@ -112,6 +118,10 @@ impl Finding {
 
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn gaining(self, gain: Gain) -> Self {
+        Self { gain: Some(Box::new(gain)), ..self }
     }
 
     pub fn is_error(&self) -> bool {

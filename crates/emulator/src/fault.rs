@@ -58,6 +58,8 @@ pub enum FaultCause {
     InvalidJump,
     /// An indirect call's pointer is not the address of a function.
     InvalidCall,
+    /// The kernel synchronises its whole grid, which its launch does not allow.
+    NotCooperative,
     StackOverflow,
     /// The emulator lacks this instruction, which is spelt as in the PTX.
     Unsupported(String),
@@ -138,6 +140,7 @@ impl Fault {
             | FaultCause::PartialWarpMma => FaultKind::Barrier,
             FaultCause::Assertion(_)
             | FaultCause::Trap
+            | FaultCause::NotCooperative
             | FaultCause::InvalidJump
             | FaultCause::InvalidCall
             | FaultCause::StackOverflow => FaultKind::Trap,

@@ -21,7 +21,7 @@ mod sanitize;
 mod texture;
 mod touch;
 
-pub use count::Direction;
+pub use count::{Direction, has_bank_conflict};
 pub use fault::{AccessError, Fault, FaultCause, FaultKind, Region, Thread};
 pub use hazard::{
     AccessKind, BarrierMisuse, Byte, Hazard, HazardKind, Race, RaceKind, RacingAccess, ThreadAt,

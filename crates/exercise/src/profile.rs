@@ -37,7 +37,7 @@ pub fn kernel_report(gpu: &Gpu, profile: &Profile, seconds: Seconds) -> KernelRe
         counters: prediction.counters,
         grid: profile.shape.grid,
         block: profile.shape.block,
-        metrics: prediction.total.metrics(gpu),
+        metrics: prediction.metrics(gpu),
         lines: prediction.lines.iter().filter_map(line).collect(),
         worst_access: worst.and_then(|cost| cost.location.clone().zip(cost.example.clone())),
     }

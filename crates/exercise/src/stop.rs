@@ -27,9 +27,8 @@ fn verdict_of(kind: Kind) -> Verdict {
         Launch | OutOfBounds | Misaligned | Uninitialised | Race | Barrier | Hang | Trap | Api
         | Leak | DoubleFree | Crash => Verdict::Faulty,
         Mismatch | InputModified | Precision | Requirement | Waste => Verdict::Wrong,
-        Budget | Limiter | Uncoalesced | BankConflict | LocalMemory | Divergence | Idle => {
-            Verdict::TooSlow
-        }
+        Budget | Limiter | Uncoalesced | BankConflict | LocalMemory | Divergence | Idle
+        | PageMigration | DefaultStream => Verdict::TooSlow,
         Unsupported | Prediction => Verdict::Unsupported,
         Contention => Verdict::Inconclusive,
     }

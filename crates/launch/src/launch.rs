@@ -23,7 +23,7 @@ pub struct Launch {
 }
 
 /// One launch, as the model sees it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Profile {
     pub kernel: String,
     pub shape: Shape,
@@ -31,6 +31,10 @@ pub struct Profile {
     pub spilled_bytes: u32,
     pub occupancy: Occupancy,
     pub prediction: Prediction,
+    pub function: Arc<Function>,
+    /// What the prediction was made from. It is large, so a program keeps it only for the slowest
+    /// launches of each kernel.
+    pub activity: Option<Arc<Activity>>,
 }
 
 /// What the emulator does besides running the kernel.
@@ -75,6 +79,8 @@ impl Launch {
             spilled_bytes: self.function.resources.spill_store_bytes,
             occupancy: self.occupancy,
             prediction: predict(gpu, &self.shape, &self.occupancy, listing, activity),
+            function: self.function.clone(),
+            activity: Some(Arc::new(activity.clone())),
         })
     }
 }

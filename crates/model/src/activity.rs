@@ -99,6 +99,14 @@ impl Counts {
     }
 }
 
+impl Instruction {
+    /// The lanes that it uses on average, of 32.
+    pub(crate) fn lanes(&self) -> f64 {
+        let Counts { executions, active_lanes, .. } = self.counts;
+        if executions > 0.0 { active_lanes / executions } else { 32.0 }
+    }
+}
+
 impl Activity {
     pub fn total(&self) -> Counts {
         let mut total = Counts::default();

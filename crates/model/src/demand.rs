@@ -16,6 +16,7 @@ use crate::gpu::Gpu;
 use crate::listing::{Listing, Sass};
 use crate::occupancy::Occupancy;
 use crate::pipe::Pipe;
+use crate::stalls::Stalls;
 use crate::weights::Weights;
 
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
@@ -25,7 +26,8 @@ const INTEGER_TURN: f64 = 1.2;
 const FLOAT_TURN: f64 = 3.0;
 
 /// Something with a limited rate, which a kernel's warps share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Unit {
     Issue,
     Fp32,
@@ -96,6 +98,8 @@ pub struct LineCost {
     pub queueing: f64,
     /// Cycles that its warps spend waiting for its loads from global memory.
     pub waiting: f64,
+    pub stalls: Stalls,
+    pub tensor_instructions: f64,
     pub dram_read_bytes: f64,
     pub dram_write_bytes: f64,
     /// Its most wasteful access.
@@ -149,7 +153,8 @@ impl Demand {
         for (block, &count) in listing.blocks.iter().zip(&weights.blocks) {
             for pc in block.code.clone() {
                 let sass = &listing.code[pc];
-                demand.charge(weights.origins[pc], |cost| charge_issue(gpu, cost, sass, count));
+                let issued = count * weights.kept[pc];
+                demand.charge(weights.origins[pc], |cost| charge_issue(gpu, cost, sass, issued));
                 if sass.pipe() == Pipe::Shared
                     && let Some(line) = sass.ptx_line
                 {
@@ -267,6 +272,9 @@ fn charge_issue(gpu: &Gpu, cost: &mut LineCost, sass: &Sass, count: f64) {
     }
     if sass.pipe() == Pipe::Local {
         cost.local_accesses += count;
+    }
+    if sass.pipe() == Pipe::Tensor {
+        cost.tensor_instructions += count;
     }
 }
 

@@ -15,7 +15,7 @@ use crate::weights::Weights;
 /// Cycles until the result of a shuffle, a transcendental or a special register is there.
 const SHORT_LATENCY: f64 = 24.0;
 /// Cycles that a taken branch or a barrier holds a warp up.
-const CONTROL_LATENCY: f64 = 12.0;
+pub(crate) const CONTROL_LATENCY: f64 = 12.0;
 
 /// A result that has been asked for.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +23,8 @@ struct Pending {
     ready_at: f64,
     /// The instruction, if it reads global memory.
     load: Option<usize>,
+    /// The instruction, whatever it does.
+    source: usize,
 }
 
 pub(crate) struct Latency {
@@ -30,6 +32,8 @@ pub(crate) struct Latency {
     pub working: f64,
     /// For each machine instruction, the cycles for which warps wait for what it loads.
     pub waiting: Vec<f64>,
+    /// The same for its other results. These cycles are a part of `working`.
+    pub waiting_on_chip: Vec<f64>,
 }
 
 /// One warp's way through the code.
@@ -66,7 +70,11 @@ impl Latency {
             scoreboards: Default::default(),
             open_copies: Pending::default(),
             copy_groups: Vec::new(),
-            result: Self { working: 0.0, waiting: vec![0.0; listing.code.len()] },
+            result: Self {
+                working: 0.0,
+                waiting: vec![0.0; listing.code.len()],
+                waiting_on_chip: vec![0.0; listing.code.len()],
+            },
         };
         // The last block of the longest loop that starts at each block.
         let mut loop_ends = vec![None; listing.blocks.len()];
@@ -105,10 +113,13 @@ impl Walk<'_> {
             .map(|scoreboard| self.scoreboards[scoreboard])
             .chain(self.awaited_copies(sass));
         let last = awaited.max_by(|a, b| a.ready_at.total_cmp(&b.ready_at)).unwrap_or_default();
-        let wait = (last.ready_at - self.now).max(0.0);
+        let wait = (last.ready_at - self.now).max(0.0) * self.weights.kept[last.source];
         match last.load {
             Some(load) => self.result.waiting[load] += wait * times,
-            None => self.result.working += wait * times,
+            None => {
+                self.result.working += wait * times;
+                self.result.waiting_on_chip[last.source] += wait * times;
+            }
         }
         self.now += wait;
     }
@@ -118,6 +129,7 @@ impl Walk<'_> {
         let pending = Pending {
             ready_at: self.now + self.latency(pc),
             load: (sass.pipe() == Pipe::Global).then_some(pc),
+            source: pc,
         };
         match sass.name() {
             // These are `cp.async` and `cp.async.commit_group`.
@@ -132,7 +144,7 @@ impl Walk<'_> {
             }
         }
         let control = if matches!(sass.name(), "BRA" | "BAR") { CONTROL_LATENCY } else { 0.0 };
-        let cycles = f64::from(sass.schedule.stall.max(1)) + control;
+        let cycles = (f64::from(sass.schedule.stall.max(1)) + control) * self.weights.kept[pc];
         self.result.working += cycles * times;
         self.now += cycles;
     }

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::activity::Counts;
 use crate::demand::{LineCost, SECTOR_BYTES, Unit};
 use crate::gpu::Gpu;
+use crate::predict::Prediction;
+use crate::stalls::Stall;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
@@ -70,6 +72,11 @@ impl LineCost {
                 executed_by(Unit::Special, gpu.special_lanes),
             ),
             (
+                "tensor pipe instructions",
+                "sm__inst_executed_pipe_tensor.sum",
+                self.tensor_instructions,
+            ),
+            (
                 "load and store instructions",
                 "sm__inst_executed_pipe_lsu.sum",
                 executed_by(Unit::LoadStore, gpu.load_store_lanes),
@@ -100,6 +107,8 @@ impl LineCost {
                 "memory_l1_wavefronts_shared_ideal",
                 self.shared_wavefronts_ideal,
             ),
+            ("L1 wavefronts for global and local memory", "", counts.l1_wavefronts),
+            ("repeats of constant reads whose lanes differ", "", counts.constant_replays),
             ("local accesses and spills", "", self.local_accesses),
             ("atomics that queue behind another lane's", "", counts.atomic_replays),
             (
@@ -118,11 +127,78 @@ impl LineCost {
             ("DRAM bytes read", "dram__bytes_read.sum", self.dram_read_bytes),
             ("DRAM bytes written", "dram__bytes_write.sum", self.dram_write_bytes),
         ];
-        let metric = |(name, nsight, value): (&str, &str, f64)| Metric {
+        let counters =
+            table.into_iter().map(|(name, nsight, value)| Metric::new(name, nsight, value));
+        let stalls =
+            Stall::ALL.into_iter().filter(|&stall| stall != Stall::Selected).map(|stall| {
+                let name = format!("predicted stall: {}, cycles an instruction", stall.name());
+                Metric::new(&name, &stall.metric(), self.stalls[stall] / self.instructions.max(1.0))
+            });
+        counters.chain(stalls).filter(|metric| metric.value != 0.0).collect()
+    }
+}
+
+impl Prediction {
+    /// The share of the time for which a unit works.
+    pub fn busy(&self, unit: Unit) -> f64 {
+        self.total.cycles[unit] / self.sm_cycles
+    }
+
+    /// The counters of all the lines together, and how busy each unit is.
+    pub fn metrics(&self, gpu: &Gpu) -> Vec<Metric> {
+        let busy = Unit::ALL.into_iter().map(|unit| {
+            let name = format!("predicted use of {}, %", unit.name());
+            let nsight = unit.counter().map(|it| format!("{it}.avg.pct_of_peak_sustained_elapsed"));
+            Metric::new(&name, &nsight.unwrap_or_default(), 100.0 * self.busy(unit))
+        });
+        let mut metrics = self.total.metrics(gpu);
+        metrics.extend(busy.filter(|metric| metric.value != 0.0));
+        metrics
+    }
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Issue => "issue slots",
+            Self::Fp32 => "FP32 pipe",
+            Self::Fp16 => "FP16 pipe",
+            Self::Fp64 => "FP64 pipe",
+            Self::Integer => "integer pipe",
+            Self::Special => "special-function pipe",
+            Self::Tensor => "tensor pipe",
+            Self::LoadStore => "load/store pipe",
+            Self::DataCache => "shared memory and L1",
+            Self::L2 => "L2",
+            Self::Dram => "DRAM",
+        }
+    }
+
+    /// Nsight Compute's. It has none for the share of the rates that the L2 and DRAM reach in
+    /// practice, which is what the model gives.
+    fn counter(self) -> Option<&'static str> {
+        match self {
+            Self::Issue => Some("sm__issue_active"),
+            Self::Fp32 => Some("sm__pipe_fma_cycles_active"),
+            Self::Fp16 => Some("sm__inst_executed_pipe_fp16"),
+            Self::Fp64 => Some("sm__pipe_fp64_cycles_active"),
+            Self::Integer => Some("sm__pipe_alu_cycles_active"),
+            Self::Special => Some("sm__inst_executed_pipe_xu"),
+            Self::Tensor => Some("sm__pipe_tensor_cycles_active"),
+            Self::LoadStore => Some("sm__inst_executed_pipe_lsu"),
+            Self::DataCache => Some("l1tex__data_pipe_lsu_wavefronts"),
+            Self::L2 | Self::Dram => None,
+        }
+    }
+}
+
+impl Metric {
+    /// `nsight` is empty where there is no such metric.
+    fn new(name: &str, nsight: &str, value: f64) -> Self {
+        Self {
             name: name.into(),
             nsight: (!nsight.is_empty()).then(|| nsight.into()),
             value: (100.0 * value).round() / 100.0,
-        };
-        table.into_iter().map(metric).filter(|metric| metric.value != 0.0).collect()
+        }
     }
 }

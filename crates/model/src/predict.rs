@@ -32,12 +32,14 @@ use crate::activity::Activity;
 use crate::audit::{Doubt, audit};
 use crate::class::Class;
 use crate::demand::{Counters, Cycles, Demand, LineCost, LocalMisses, SECTOR_BYTES, Unit};
+use crate::flops::Flops;
 use crate::gpu::Gpu;
 use crate::latency::Latency;
 use crate::listing::Listing;
 use crate::occupancy::Occupancy;
 use crate::shape::Shape;
 use crate::slow_calls::{CallCost, slow_calls};
+use crate::stalls::Contention;
 use crate::units::Seconds;
 use crate::weights::Weights;
 
@@ -55,10 +57,12 @@ const CONGESTION: f64 = 5.0;
 const SM_PORT_BYTES: f64 = 2.0 * SECTOR_BYTES;
 /// SMs count as idle if an even spread of the blocks would take less than this share of the time.
 const EVEN_SHARE: f64 = 0.7;
-/// Latency is the limiter if the busiest unit works for less than this share of that even time.
-const BUSY_SHARE: f64 = 0.6;
+/// Latency is the limiter if the units alone would take less than this share of that even time.
+const BUSY_SHARE: f64 = 0.8;
 /// Slow calls are the limiter if they alone would take this share of the time.
 const CALLS_SHARE: f64 = 0.7;
+/// Of two stages of one pipeline, only the slower counts.
+const PIPELINES: [(Unit, Unit); 2] = [(Unit::LoadStore, Unit::DataCache), (Unit::L2, Unit::Dram)];
 /// Each halves the error in the solution for DRAM's load.
 const BISECTIONS: usize = 24;
 
@@ -95,7 +99,9 @@ pub struct Prediction {
     pub limiter: Limiter,
     /// The busiest unit, and the share of the time for which it works.
     pub busiest: (Unit, f64),
+    pub breakdown: Breakdown,
     pub waves: f64,
+    pub flops: Flops,
     pub counters: Counters,
     pub total: LineCost,
     pub lines: Vec<LineCost>,
@@ -107,7 +113,60 @@ pub struct Prediction {
     pub doubt: Option<Doubt>,
 }
 
+/// Where a launch's time goes. The shares add up to 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub busiest_unit: f64,
+    /// Other units work while that one does not.
+    pub other_units: f64,
+    /// Every warp of an SM waits.
+    pub latency: f64,
+    pub idle_sms: f64,
+    /// What is left only waits for its turn at an atomic.
+    pub atomics: f64,
+    /// The same for `printf` or the heap, or it sleeps.
+    pub calls: f64,
+    /// Starting the kernel and its blocks.
+    pub launch: f64,
+}
+
+/// How a launch's work is cut up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub blocks: f64,
+    /// In a block.
+    pub warps: f64,
+    /// The blocks that an SM holds.
+    pub resident: f64,
+}
+
+/// All that a launch asks of the GPU, however it is cut up.
+pub(crate) struct Cost {
+    pub demand: Demand,
+    /// The cycles that its warps would take, each with an SM to itself, apart from their waits for
+    /// global memory.
+    pub working: f64,
+}
+
+/// A launch's cycles, and the bounds that they are made of.
+pub(crate) struct Timing<'a> {
+    grid: Grid,
+    block: MeanBlock<'a>,
+    pub total: f64,
+    overhead: f64,
+    /// From the first block's start to the last one's end, if only the SMs held them up.
+    running: f64,
+    /// The same, if every SM had an equal share to the end.
+    even: f64,
+    dispatch: f64,
+    queueing: f64,
+    calling: f64,
+    pausing: f64,
+    pub slow_calls: Vec<CallCost>,
+}
+
 /// What one block needs, as the mean over the launch's blocks.
+#[derive(Clone, Copy)]
 struct MeanBlock<'a> {
     gpu: &'a Gpu,
     cycles: Cycles,
@@ -129,86 +188,204 @@ pub fn predict(
     listing: &Listing,
     activity: &Activity,
 ) -> Prediction {
-    let blocks = shape.blocks() as f64;
-    let warps_per_block = shape.warps_per_block() as f64;
-    let warps = blocks * warps_per_block;
-    let weights = Weights::new(listing, activity, warps);
-    let local = LocalMisses::new(gpu, occupancy, activity);
-    let mut demand = Demand::new(gpu, listing, activity, &weights, local);
-    let latency = Latency::new(gpu, listing, activity, &weights, local);
-    for (&origin, &cycles) in weights.origins.iter().zip(&latency.waiting) {
-        if cycles > 0.0 {
-            demand.charge(origin, |cost| cost.waiting += cycles);
-        }
-    }
-
-    let mut cycles = demand.total.cycles;
-    for unit in Unit::ALL {
-        cycles[unit] /= blocks;
-    }
-    let block = MeanBlock {
-        gpu,
-        cycles,
-        warps: warps_per_block,
-        working: latency.working / warps,
-        waiting: demand.total.waiting / warps,
-        paused: demand.total.counts.paused_cycles / blocks,
-        coupling: coupling(activity, &demand.total),
-    };
-
-    let sms = f64::from(gpu.sms);
-    let resident = f64::from(occupancy.blocks_per_sm);
-    let waves = blocks / (sms * resident);
-    let full_wave = block.wave(resident, sms);
-    let last_wave = block.partial_wave(blocks % (sms * resident));
-    let awake = MeanBlock { paused: 0.0, ..block }.wave(1.0, 1.0);
-    let longest_block = (activity.longest_block * awake).max(activity.longest_pause + awake);
-    let running = (waves.floor() * full_wave + last_wave).max(longest_block);
-    let dispatch = blocks * gpu.block_dispatch_cycles;
-    let overhead = gpu.launch_us * gpu.clock_mhz;
-    let queueing = demand.total.queueing;
-    let pausing = (waves.ceil() * block.paused).max(activity.longest_pause);
-    let slow_calls = slow_calls(gpu, activity, pausing);
-    let serial_calls = slow_calls.iter().filter(|cost| cost.call.is_serial());
-    let calling: f64 = serial_calls.map(|cost| cost.cycles).sum();
-    let total = overhead + running.max(dispatch).max(queueing).max(calling);
-
-    let busiest = Unit::ALL
-        .into_iter()
-        .max_by(|&a, &b| cycles[a].total_cmp(&cycles[b]))
-        .unwrap_or(Unit::Issue);
-    let busy = cycles[busiest] * blocks / sms;
-    // What it would take if every SM had an equal share to the end.
-    let even = if waves < 1.0 && blocks >= sms {
-        block.wave(blocks / sms, sms)
-    } else {
-        waves * full_wave
-    };
-    let limiter = if calling.max(pausing) > CALLS_SHARE * total {
-        Limiter::Calls
-    } else if queueing > running.max(dispatch).max(overhead) {
-        Limiter::Atomics
-    } else if overhead.max(dispatch) > running {
-        Limiter::Launch
-    } else if even < EVEN_SHARE * running {
-        Limiter::IdleSms
-    } else if busy < BUSY_SHARE * even {
-        Limiter::Latency
-    } else {
-        limiter_of(busiest, &demand.total)
-    };
+    let grid = Grid::new(shape, occupancy);
+    let weights = Weights::new(listing, activity, grid.blocks * grid.warps);
+    let mut cost = Cost::new(gpu, occupancy, listing, activity, &weights);
+    let timing = Timing::new(gpu, grid, &cost, activity);
+    timing.contention().charge(&mut cost.demand, grid.warps);
+    let demand = cost.demand;
+    let busiest = timing.busiest_unit();
+    let sm_cycles = timing.total * f64::from(gpu.sms);
     Prediction {
-        seconds: Seconds(total / gpu.cycles_per_second()),
-        limiter,
-        busiest: (busiest, busy / total),
-        waves,
+        seconds: Seconds(timing.total / gpu.cycles_per_second()),
+        limiter: timing.limiter(&demand.total),
+        busiest: (busiest, demand.total.cycles[busiest] / sm_cycles),
+        breakdown: timing.breakdown(),
+        waves: grid.waves(gpu),
+        flops: Flops::new(listing, activity, &weights),
         counters: demand.counters(),
         total: demand.total,
         lines: demand.lines.into_values().collect(),
-        cycles: total,
-        sm_cycles: total * sms,
-        slow_calls,
+        cycles: timing.total,
+        sm_cycles,
+        slow_calls: timing.slow_calls,
         doubt: audit(listing, activity, &weights),
+    }
+}
+
+impl Grid {
+    pub fn new(shape: &Shape, occupancy: &Occupancy) -> Self {
+        Self {
+            blocks: shape.blocks() as f64,
+            warps: shape.warps_per_block() as f64,
+            resident: occupancy.blocks_per_sm.into(),
+        }
+    }
+
+    pub fn waves(&self, gpu: &Gpu) -> f64 {
+        self.blocks / (f64::from(gpu.sms) * self.resident)
+    }
+}
+
+impl Cost {
+    pub fn new(
+        gpu: &Gpu,
+        occupancy: &Occupancy,
+        listing: &Listing,
+        activity: &Activity,
+        weights: &Weights,
+    ) -> Self {
+        let local = LocalMisses::new(gpu, occupancy, activity);
+        let mut demand = Demand::new(gpu, listing, activity, weights, local);
+        let latency = Latency::new(gpu, listing, activity, weights, local);
+        for (pc, count) in weights.issued(listing) {
+            let for_result = latency.waiting[pc] + latency.waiting_on_chip[pc];
+            demand.charge(weights.origins[pc], |cost| {
+                cost.waiting += latency.waiting[pc];
+                cost.stalls.add_instruction(&listing.code[pc], count, for_result);
+            });
+        }
+        Self { demand, working: latency.working }
+    }
+}
+
+impl<'a> Timing<'a> {
+    pub fn new(gpu: &'a Gpu, grid: Grid, cost: &Cost, activity: &Activity) -> Self {
+        let Grid { blocks, resident, .. } = grid;
+        let demand = &cost.demand;
+        let warps = blocks * grid.warps;
+        let mut cycles = demand.total.cycles;
+        for unit in Unit::ALL {
+            cycles[unit] /= blocks;
+        }
+        let block = MeanBlock {
+            gpu,
+            cycles,
+            warps: grid.warps,
+            working: cost.working / warps,
+            waiting: demand.total.waiting / warps,
+            paused: demand.total.counts.paused_cycles / blocks,
+            coupling: coupling(activity, &demand.total),
+        };
+
+        let sms = f64::from(gpu.sms);
+        let waves = grid.waves(gpu);
+        let full_wave = block.wave(resident, sms);
+        let last_wave = block.partial_wave(blocks % (sms * resident));
+        let awake = MeanBlock { paused: 0.0, ..block }.wave(1.0, 1.0);
+        let longest_block = (activity.longest_block * awake).max(activity.longest_pause + awake);
+        let running = (waves.floor() * full_wave + last_wave).max(longest_block);
+        let dispatch = blocks * gpu.block_dispatch_cycles;
+        let overhead = gpu.launch_us * gpu.clock_mhz;
+        let queueing = demand.total.queueing;
+        let pausing = (waves.ceil() * block.paused).max(activity.longest_pause);
+        let slow_calls = slow_calls(gpu, activity, pausing);
+        let serial_calls = slow_calls.iter().filter(|cost| cost.call.is_serial());
+        let calling: f64 = serial_calls.map(|cost| cost.cycles).sum();
+        let total = overhead + running.max(dispatch).max(queueing).max(calling);
+        let even = if waves < 1.0 && blocks >= sms {
+            block.wave(blocks / sms, sms)
+        } else {
+            waves * full_wave
+        };
+        Self {
+            grid,
+            block,
+            total,
+            overhead,
+            running,
+            even: even.min(running),
+            dispatch,
+            queueing,
+            calling,
+            pausing,
+            slow_calls,
+        }
+    }
+
+    fn busiest_unit(&self) -> Unit {
+        let cycles = self.block.cycles;
+        Unit::ALL
+            .into_iter()
+            .max_by(|&a, &b| cycles[a].total_cmp(&cycles[b]))
+            .unwrap_or(Unit::Issue)
+    }
+
+    fn blocks_per_sm(&self) -> f64 {
+        self.grid.blocks / f64::from(self.block.gpu.sms)
+    }
+
+    /// The cycles that the units would take if warps never waited, and no SM were idle.
+    fn throughput_bound(&self) -> f64 {
+        let cycles = self.block.cycles_with(self.block.gpu.sms.into());
+        self.block.demand_per_warp(cycles) * self.grid.warps * self.blocks_per_sm()
+    }
+
+    fn limiter(&self, total: &LineCost) -> Limiter {
+        let Self { running, dispatch, overhead, even, .. } = *self;
+        if self.calling.max(self.pausing) > CALLS_SHARE * self.total {
+            Limiter::Calls
+        } else if self.queueing > running.max(dispatch).max(overhead) {
+            Limiter::Atomics
+        } else if overhead.max(dispatch) > running {
+            Limiter::Launch
+        } else if even < EVEN_SHARE * running {
+            Limiter::IdleSms
+        } else if self.throughput_bound() < BUSY_SHARE * even {
+            Limiter::Latency
+        } else {
+            limiter_of(self.busiest_unit(), total)
+        }
+    }
+
+    /// Each share is what one more bound adds to those before it.
+    fn breakdown(&self) -> Breakdown {
+        let mut reached = 0.0;
+        let mut up_to = |bound: f64| {
+            let added = (bound.min(self.total - self.overhead) - reached).max(0.0);
+            reached += added;
+            added / self.total
+        };
+        let busiest_unit = up_to(self.block.cycles[self.busiest_unit()] * self.blocks_per_sm());
+        let other_units = up_to(self.throughput_bound());
+        let sleeping = up_to(self.pausing);
+        let latency = up_to(self.even);
+        let idle_sms = up_to(self.running);
+        let dispatch = up_to(self.dispatch);
+        let atomics = up_to(self.queueing);
+        let calls = sleeping + up_to(self.calling);
+        let launch = dispatch + self.overhead / self.total;
+        Breakdown { busiest_unit, other_units, latency, idle_sms, atomics, calls, launch }
+    }
+
+    /// What a warp's life in a typical wave has, beyond its cycles with an SM to itself.
+    fn contention(&self) -> Contention {
+        let block = &self.block;
+        let resident = self.grid.resident.min(self.blocks_per_sm().ceil());
+        let active_sms = (self.grid.blocks / resident).min(block.gpu.sms.into());
+        let cycles = block.cycles_with(active_sms);
+        let alone = block.gpu.block_start_latency + block.paused + block.working + block.waiting;
+        let independent = MeanBlock { coupling: 0.0, ..*block }.wave(resident, active_sms);
+        let wave = block.wave(resident, active_sms);
+        let load = resident * cycles[Unit::Dram] / wave;
+        let for_dram = (block.waiting * CONGESTION * load * load * load).min(wave - independent);
+
+        let powers = Unit::ALL.map(|unit| libm::pow(cycles[unit], UNITS_OVERLAP));
+        let all_powers = powers.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let mut unit_parts = powers.map(|power| power / all_powers);
+        for (first, second) in PIPELINES {
+            if block.cycles[first] > block.cycles[second] {
+                unit_parts.swap(first as usize, second as usize);
+            }
+        }
+        let warps = self.grid.blocks * self.grid.warps;
+        Contention {
+            for_units: warps * (independent - alone).max(0.0),
+            unit_parts,
+            for_dram: warps * for_dram,
+            together: warps * (wave - independent - for_dram),
+            for_atomics: warps * wave * (self.queueing / self.running - 1.0).max(0.0),
+        }
     }
 }
 
@@ -270,8 +447,7 @@ impl MeanBlock<'_> {
         let mut cycles = self.cycles;
         cycles[Unit::L2] *= active_share.max(self.gpu.l2_bytes_per_cycle / SM_PORT_BYTES).min(1.0);
         cycles[Unit::Dram] *= active_share;
-        // Of two stages of one pipeline, only the slower counts.
-        for (first, second) in [(Unit::LoadStore, Unit::DataCache), (Unit::L2, Unit::Dram)] {
+        for (first, second) in PIPELINES {
             cycles[second] = cycles[second].max(cycles[first]);
             cycles[first] = 0.0;
         }

@@ -30,6 +30,9 @@ pub(crate) struct Weights<'a> {
     pub shares: Vec<f64>,
     /// For each basic block, how often warps run it.
     pub blocks: Vec<f64>,
+    /// For each machine instruction, the share of its executions that is charged. It is under 1
+    /// only in a prediction of what a change would gain.
+    pub kept: Vec<f64>,
 }
 
 /// What one machine instruction says of its block.
@@ -80,8 +83,17 @@ impl<'a> Weights<'a> {
         Self {
             shares: votes.iter().map(|vote| vote.map_or(0.0, |vote| vote.count)).collect(),
             blocks: count_blocks(listing, &votes, warps),
+            kept: vec![1.0; listing.code.len()],
             origins,
         }
+    }
+
+    /// Each machine instruction that runs, with how often warps issue it.
+    pub fn issued(&self, listing: &Listing) -> impl Iterator<Item = (usize, f64)> {
+        let blocks = listing.blocks.iter().zip(&self.blocks).filter(|(_, count)| **count > 0.0);
+        blocks.flat_map(move |(block, &count)| {
+            block.code.clone().map(move |pc| (pc, count * self.kept[pc]))
+        })
     }
 }
 

@@ -158,6 +158,15 @@ fn sorted<'a>(addresses: &[i64; WARP], lanes: LaneMask, buffer: &'a mut [i64; WA
     active
 }
 
+/// Whether a warp's first lanes would conflict if each accessed `bytes` of shared memory at its one
+/// of these addresses.
+pub fn has_bank_conflict(addresses: &[i64], bytes: u32, direction: Direction) -> bool {
+    let lanes = LaneMask(((1u64 << addresses.len().min(WARP)) - 1) as u32);
+    let addresses = std::array::from_fn(|lane| addresses.get(lane).copied().unwrap_or(0));
+    let passes = wavefronts(&addresses, lanes, bytes, direction == Direction::Load);
+    passes.actual > passes.ideal
+}
+
 struct Wavefronts {
     actual: u16,
     /// With no bank conflict.

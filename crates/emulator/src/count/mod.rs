@@ -6,6 +6,7 @@ mod pattern;
 mod queue;
 
 pub use cache::{L1, L2, Misses};
+pub use cost::has_bank_conflict;
 pub use pattern::{Pattern, Patterns, Spread};
 
 use std::ops::Range;

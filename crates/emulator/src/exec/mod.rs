@@ -31,11 +31,13 @@ mod warp;
 
 use std::ops::Range;
 
+use warpcamp_ptx::ir::{Fixed, Special};
+
 use self::block::BlockState;
 use self::warp::Warp;
 use crate::code::Code;
 use crate::count::{Patterns, Profiler};
-use crate::fault::Thread;
+use crate::fault::{FaultCause, Thread};
 use crate::kernel::Kernel;
 use crate::lanes::Row;
 use crate::launch::{Launch, Options};
@@ -100,6 +102,19 @@ fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
 impl Plan<'_> {
     fn is_cancelled(&self) -> bool {
         self.options.cancel.is_some_and(|flag| flag.load(std::sync::atomic::Ordering::Relaxed))
+    }
+
+    /// Cooperative groups trap where the grid must synchronise and has no workspace for that.
+    #[cold]
+    fn cause_of_trap(&self) -> FaultCause {
+        let is_workspace =
+            |fixed: Fixed| matches!(fixed, Fixed::Special(Special::GridWorkspace { .. }));
+        if !self.launch.cooperative && self.code.fixed.iter().any(|&(_, fixed)| is_workspace(fixed))
+        {
+            FaultCause::NotCooperative
+        } else {
+            FaultCause::Trap
+        }
     }
 
     fn thread(&self, block: u64, thread: usize) -> Thread {

@@ -228,7 +228,7 @@ impl Executor<'_> {
             }
             Exit::Barrier(_) => self.warp.add(Group { state: State::Blocked, ..group }),
             Exit::Trap => {
-                return Err(trap(FaultCause::Trap, exit.site, lanes.first()));
+                return Err(trap(self.plan.cause_of_trap(), exit.site, lanes.first()));
             }
             Exit::Unsupported(what) => {
                 let cause = FaultCause::Unsupported(what.clone());

@@ -9,6 +9,9 @@ use super::{HostCode, region_name, thread_name};
 pub const OUR_GAP: &str = "this is a gap in warpcamp, not a mistake of yours";
 
 pub fn of_fault(fault: &Fault, host: HostCode) -> Finding {
+    if fault.cause == FaultCause::NotCooperative {
+        return not_cooperative(fault, host);
+    }
     let finding = Finding::error(kind_of_fault(fault.kind(), host), message(&fault.cause))
         .at(fault.location.clone(), thread_name(fault.thread));
     let help = match host {
@@ -16,6 +19,21 @@ pub fn of_fault(fault: &Fault, host: HostCode) -> Finding {
         HostCode::User => help_with_program(fault),
     };
     Finding { help: help.map(String::from), ..finding }
+}
+
+fn not_cooperative(fault: &Fault, host: HostCode) -> Finding {
+    let help = match host {
+        HostCode::Grader => {
+            "a `_launch` function gives only an ordinary launch. Write a host function, `solve`, \
+             that calls cudaLaunchCooperativeKernel with no more blocks than the GPU holds at \
+             once; `warpcamp task` gives its signature"
+        }
+        HostCode::User => {
+            "launch it with cudaLaunchCooperativeKernel, and with no more blocks than the GPU \
+             holds at once"
+        }
+    };
+    Finding::error(Kind::Launch, message(&fault.cause)).at(fault.location.clone(), "").help(help)
 }
 
 pub fn kind_of_fault(kind: FaultKind, host: HostCode) -> Kind {
@@ -58,6 +76,9 @@ fn message(cause: &FaultCause) -> String {
         }
         FaultCause::Assertion(condition) => format!("the assertion `{condition}` fails"),
         FaultCause::Trap => "the kernel stopped itself with a trap".into(),
+        FaultCause::NotCooperative => {
+            "the kernel synchronises its whole grid, but its launch is not cooperative".into()
+        }
         FaultCause::InvalidJump => "this jump leaves its table".into(),
         FaultCause::InvalidCall => "this call is through a pointer that is not a function's".into(),
         FaultCause::StackOverflow => {
