@@ -89,14 +89,7 @@ pub enum Command {
     /// List the GPUs that can be emulated, or one GPU's figures and their sources
     Gpus { gpu: Option<String> },
     /// Fetch NVIDIA's compiler now, or repair it, and try it on this machine
-    Setup {
-        /// Install the wheels in this folder instead of downloading them
-        #[arg(long, value_name = "DIR")]
-        from: Option<PathBuf>,
-        /// Also the compiler for drivers before 580, for other machines that share the cache
-        #[arg(long)]
-        all: bool,
-    },
+    Setup(commands::setup::Arguments),
     #[command(flatten)]
     Run(commands::run::Command),
     #[command(flatten)]

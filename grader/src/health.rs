@@ -6,8 +6,12 @@ use anyhow::Result;
 use warpcamp_diagnostics::{Finding, Kind};
 use warpcamp_exercise::REFERENCE_GPU;
 use warpcamp_model::Gpu;
+use warpcamp_python::{Environment, Origin};
 use warpcamp_runtime::Program;
 use warpcamp_toolchain::{Bundle, Error, HostCompiler, Part, Store, Support, Toolchain};
+
+use crate::progress::Progress;
+use crate::python;
 
 #[derive(Default)]
 pub struct Health {
@@ -58,6 +62,26 @@ impl Health {
             }
         }
         Ok(())
+    }
+
+    /// Describes the environment that scripts would run in, if there is one.
+    pub fn try_python(&mut self, store: &Store, progress: &Progress) -> Option<String> {
+        let choice =
+            Environment::find(store).map_err(|error| self.findings.push(fault(error))).ok()?;
+        if let Some(misfit) = choice.passed_over {
+            self.advise(misfit, "the pinned environment is used in its place");
+        }
+        let environment = choice.environment?;
+        let has_compilers = self.host_compiler.is_some()
+            && store.installed(Bundle::Nvrtc).is_ok_and(|folder| folder.is_some());
+        if has_compilers && let Err(error) = python::try_out(&environment, store, progress) {
+            let remedy = match environment.origin {
+                Origin::Pinned => "`warpcamp setup --python` repairs it",
+                Origin::Named | Origin::Active => "mend it, or leave it for the pinned one",
+            };
+            self.findings.push(fault(error).help(remedy));
+        }
+        Some(format!("{} ({})", environment.versions(), environment.python.display()))
     }
 
     /// `None` if the machine has none.

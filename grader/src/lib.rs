@@ -11,6 +11,7 @@ mod here;
 #[doc(hidden)]
 pub mod learner;
 pub mod progress;
+mod python;
 mod render;
 #[doc(hidden)]
 pub mod tui;

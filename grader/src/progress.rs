@@ -82,6 +82,20 @@ impl Progress {
         self.show(Some(spinner));
     }
 
+    /// A bar for a long step.
+    pub fn bytes(&self, step: &'static str, bytes: u64, total: u64) {
+        let bar = self.live.lock().expect("drawing does not panic").clone();
+        if let Some(bar) = bar.filter(|bar| bar.prefix() == step) {
+            return bar.set_position(bytes.max(bar.position()));
+        }
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {bytes} of {total_bytes}");
+        let bar = ProgressBar::new(total).with_prefix(step).with_position(bytes);
+        if bar.is_hidden() {
+            self.note(&format!("{step}: {} of {}", HumanBytes(bytes), HumanBytes(total)));
+        }
+        self.show(Some(bar.with_style(style.expect("the template is valid"))));
+    }
+
     fn fetching(&self, event: Event) {
         match (event, self.listener) {
             (Event::Waiting, _) => {

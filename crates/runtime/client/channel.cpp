@@ -20,6 +20,7 @@ extern "C" char __libc_single_threaded __attribute__((weak));
 namespace channel {
 
 std::atomic<std::int64_t> virtual_time, real_time;
+Trace (*trace_script)();
 
 namespace {
 
@@ -215,6 +216,7 @@ bool run_commands(Word& result) {
 
 Trace Trace::here() {
   const guards::Pause pause;
+  if (trace_script) return trace_script();
   Trace trace;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {

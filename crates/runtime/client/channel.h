@@ -24,6 +24,9 @@ struct Trace {
   static Trace here();
 };
 
+// In an interpreter, it takes the place of the machine's own stack.
+extern Trace (*trace_script)();
+
 // With `has_per_thread_stream`, stream 0 is the thread's own.
 Word call(Call number, std::initializer_list<Word> arguments, const Trace& trace,
           bool has_per_thread_stream = false);

@@ -20,6 +20,9 @@ void report(int signal, siginfo_t* info, void* context) {
   const auto& registers = machine.uc_mcontext;
   // In a call, warpcamp knows where the program is, and is about to end it.
   if (signal == SIGXCPU && channel::is_calling()) return;
+  // After a crash an interpreter cannot be asked where it is. Its own handler prints that.
+  const bool is_guard = signal == SIGSEGV && info->si_code == SEGV_ACCERR;
+  if (!is_guard) channel::trace_script = nullptr;
   if (!channel::is_calling() &&
       channel::request(channel::Call::warpcampSignal, signal, info->si_addr, &registers)) {
     return;

@@ -182,9 +182,13 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn note_work(&mut self, span: usize, touches: &[Touch]) {
+    pub(crate) fn note_work<'a>(
+        &mut self,
+        span: usize,
+        touches: impl Iterator<Item = &'a Touch> + Clone,
+    ) {
         let extents = |is_wanted: fn(Usage) -> bool| {
-            touches.iter().filter(|touch| is_wanted(touch.usage)).map(extent_of).collect()
+            touches.clone().filter(|touch| is_wanted(touch.usage)).map(extent_of).collect()
         };
         self.steps.push(Step {
             span,

@@ -5,10 +5,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use warpcamp_diagnostics::Finding;
+use warpcamp_diagnostics::{Finding, Location};
 
 /// More of one kind would only bury the first.
 const MAX_OF_A_KIND: usize = 8;
+/// Marks a frame that is a script's file, in the upper half, and a line of it.
+const SCRIPT_FRAME: u64 = 1 << 63;
 
 /// A stack trace in the host's code, by its index in the [`FindingLog`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,6 +77,8 @@ pub struct FindingLog {
     /// By [`Site`].
     traces: Vec<Vec<u64>>,
     sites: HashMap<Vec<u64>, Site>,
+    /// The names of the scripts' files.
+    scripts: Vec<String>,
 }
 
 impl FindingLog {
@@ -89,6 +93,23 @@ impl FindingLog {
     /// The return addresses, innermost first.
     pub fn frames(&self, site: Site) -> &[u64] {
         self.traces.get(site.0).map_or(&[], Vec::as_slice)
+    }
+
+    /// Gives the frame for line 0 of this file.
+    pub fn add_script(&mut self, name: String) -> u64 {
+        let index = self.scripts.iter().position(|known| *known == name).unwrap_or_else(|| {
+            self.scripts.push(name);
+            self.scripts.len() - 1
+        });
+        SCRIPT_FRAME | (index as u64) << 32
+    }
+
+    /// The line of each frame that is in a script.
+    pub fn script_lines(&self) -> impl Iterator<Item = (u64, Location)> {
+        self.traces.iter().flatten().filter_map(|&frame| {
+            let file = self.scripts.get((frame.checked_sub(SCRIPT_FRAME)? >> 32) as usize)?;
+            Some((frame, Location { file: file.clone(), line: frame as u32 }))
+        })
     }
 
     /// Once for the same places, however often a loop comes by.

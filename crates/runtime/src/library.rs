@@ -78,7 +78,7 @@ const SHARED_FILES: [Header; 5] = [
     embed!("client", "signals.cpp"),
 ];
 
-pub(crate) const EMULATOR_FILES: [Header; 8] = [
+pub(crate) const EMULATOR_FILES: [Header; 9] = [
     embed!("client", "runtime.h"),
     embed!("client", "arrays.cpp"),
     embed!("client", "bounds.cpp"),
@@ -87,6 +87,7 @@ pub(crate) const EMULATOR_FILES: [Header; 8] = [
     embed!("client", "launch.cpp"),
     embed!("client", "libraries.cpp"),
     embed!("client", "properties.cpp"),
+    embed!("client", "python.cpp"),
 ];
 
 const CARD_FILES: [Header; 3] = [

@@ -22,7 +22,8 @@ pub fn resolve(log: &FindingLog, program: &Program, executable: &Path) -> Vec<Fi
     }
     let addresses = sites.into_iter().flat_map(|site| log.frames(site)).copied();
     let addresses = addresses.filter(|&address| address < EXECUTABLE_END);
-    let lines = look_up(addresses.collect(), program, executable);
+    let mut lines = look_up(addresses.collect(), program, executable);
+    lines.extend(log.script_lines());
     let sites = Sites { log, program, lines };
 
     let mut findings: Vec<Finding> = Vec::new();
@@ -51,7 +52,8 @@ pub fn locate_all(
 ) {
     let addresses = calls.iter().flat_map(|(site, _)| log.frames(*site)).copied();
     let addresses = addresses.filter(|&address| address < EXECUTABLE_END);
-    let lines = look_up(addresses.collect(), program, executable);
+    let mut lines = look_up(addresses.collect(), program, executable);
+    lines.extend(log.script_lines());
     for (site, location) in calls {
         *location = log.frames(site).iter().find_map(|address| lines.get(address).cloned());
     }

@@ -84,11 +84,15 @@ pub fn prepare(
         net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
     command.env(variable, theirs.as_raw_fd().to_string());
     command.inherit(theirs).no_core_dumps().die_with_parent();
-    // Outside the terminal's group it could not read from it; inside, Ctrl-C reaches all of it.
-    if is_graded || !io::stdin().is_terminal() {
+    if has_own_group(is_graded) {
         command.process_group(0);
     }
     Ok(ControlSocket { socket: ours, is_open: true })
+}
+
+/// Outside the terminal's group a program could not read from it; inside, Ctrl-C reaches all of it.
+fn has_own_group(is_graded: bool) -> bool {
+    is_graded || !io::stdin().is_terminal()
 }
 
 impl ControlSocket {
@@ -215,8 +219,13 @@ pub fn supervise(
             if cutoff.is_some() {
                 cut_off_at = Instant::now();
                 setup.is_cancelled.store(true, Relaxed);
-                // In a kernel, the session says where; in the host's code, the signal's handler.
-                child.signal(Signal::XCPU)?;
+                if cutoff != Some(Cutoff::Interrupted) || setup.interpreter.is_none() {
+                    // In a kernel, the session says where; in the host's code, the signal's handler.
+                    child.signal(Signal::XCPU)?;
+                } else if has_own_group(is_graded) {
+                    // An interpreter says where by itself. In our group it has had the signal too.
+                    child.signal(Signal::INT)?;
+                }
             }
         } else if cut_off_at.elapsed() > GRACE {
             child.kill();

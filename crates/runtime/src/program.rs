@@ -10,6 +10,7 @@ use warpcamp_toolchain::{Diagnostic, Error, Flags, Level, Linked, Object, Source
 
 use crate::compile_errors::{self, library_of};
 use crate::imports::{self, Lacking, is_cuda_call};
+use crate::interpreter::Interpreter;
 use crate::library::{self, Backend};
 use crate::progress::Listener;
 use crate::state::modules::Image;
@@ -45,6 +46,7 @@ pub struct Program {
     pub(crate) backend: Backend,
     pub(crate) executable: Executable,
     pub(crate) images: Vec<Arc<Image>>,
+    pub(crate) interpreter: Option<Arc<Interpreter>>,
     pub(crate) has_per_thread_streams: bool,
     pub(crate) listener: Option<Listener>,
     objects: Vec<Object>,
@@ -67,6 +69,7 @@ impl Program {
             backend,
             executable: Executable::Found(path.into()),
             images: Vec::new(),
+            interpreter: None,
             has_per_thread_streams: false,
             listener: None,
             objects: Vec::new(),
@@ -74,7 +77,14 @@ impl Program {
         }
     }
 
-    /// The same, unless it cannot do without a call that we lack. One that it may make is advice.
+    /// A script, on the emulator.
+    pub fn interpreted(toolchain: &Arc<Toolchain>, interpreter: Interpreter) -> Self {
+        let program = Self::found(toolchain, Backend::Emulator, &interpreter.executable);
+        Self { interpreter: Some(Arc::new(interpreter)), ..program }
+    }
+
+    /// As [`Self::found`], unless it cannot do without a call that we lack. One that it may make
+    /// is advice.
     pub fn inspected(toolchain: &Arc<Toolchain>, backend: Backend, path: &Path) -> Build {
         let bytes = (backend == Backend::Emulator).then(|| std::fs::read(path).ok()).flatten();
         let Lacking { imported, on_demand } = imports::lacking(&bytes.unwrap_or_default());

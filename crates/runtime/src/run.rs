@@ -112,6 +112,9 @@ impl Program {
         }
         libraries.extend(nvidia.map(PathBuf::from));
         let path = std::env::join_paths(libraries).map_err(io::Error::other)?;
+        if let Some(interpreter) = &self.interpreter {
+            command.args(&interpreter.arguments).envs(interpreter.variables.iter().cloned());
+        }
         command.args(&settings.arguments).env("LD_LIBRARY_PATH", path);
         if let Backend::Card(driver) = self.backend {
             card::set_environment(&mut command, driver, settings, folder.path());
@@ -124,7 +127,9 @@ impl Program {
                 .current_dir(&folder)
                 .confine(&process::graded_policy(folder.path(), is_card))?;
         }
-        let readable: Vec<_> = [&*executable, folder.path()].into_iter().chain(nvidia).collect();
+        let mut readable: Vec<_> =
+            [&*executable, folder.path()].into_iter().chain(nvidia).collect();
+        readable.extend(self.interpreter.iter().flat_map(|it| &it.readable).map(PathBuf::as_path));
         confine(&mut command, &readable)?;
 
         let setup = Arc::new(Setup {
@@ -133,6 +138,7 @@ impl Program {
             settings: settings.clone(),
             toolchain: self.toolchain.clone(),
             images: self.images.clone(),
+            interpreter: self.interpreter.clone(),
             is_card,
             is_cancelled: false.into(),
             calls: 0.into(),

@@ -68,8 +68,10 @@ fn answer(session: &mut Session, request: Request) -> Response {
     session.host.track = Track::Call;
 
     let start = session.host.time();
+    let first_span = session.recorder.spans.len();
     let result = check_limits(session).and_then(|()| run(session, handler, &request.arguments));
     let result = session.races.update_guards(&mut session.memory).and(result);
+    session.recorder.log_call(&session.caller, start..session.host.time(), first_span);
     session.recorder.add_call(&session.caller, session.host.track, start..session.host.time());
     match result {
         Ok(value) => Response::Return(value),

@@ -16,6 +16,7 @@ use crate::connection::{Connection, ThreadId};
 use crate::figures::Figures;
 use crate::findings::Site;
 use crate::handles::{HandleCounter, ModuleHandle, StreamHandle};
+use crate::interpreter::Interpreter;
 use crate::progress::{Listener, Progress};
 use crate::settings::Settings;
 use crate::state::blas::Blas;
@@ -33,6 +34,7 @@ use crate::state::pools::Pools;
 use crate::state::races::{Accessor, RaceDetector};
 use crate::state::recorder::Recorder;
 use crate::state::streams::{StreamId, Streams};
+use crate::state::tensors::Tensors;
 use crate::state::threads::Threads;
 use crate::state::timers::Timers;
 use crate::status::{CallError, CallResult, Status};
@@ -44,6 +46,8 @@ pub struct Setup {
     pub settings: Settings,
     pub toolchain: Arc<Toolchain>,
     pub images: Vec<Arc<Image>>,
+    /// If the program is a script.
+    pub interpreter: Option<Arc<Interpreter>>,
     /// The calls go to NVIDIA's own runtime, and we only hear how long they took.
     pub is_card: bool,
     pub is_cancelled: AtomicBool,
@@ -71,6 +75,7 @@ pub struct Session {
     pub host: HostClock,
     pub devices: Devices,
     pub memory: AddressSpace,
+    pub tensors: Tensors,
     pub streams: Streams,
     pub events: Events,
     pub graphs: Graphs,
@@ -102,6 +107,7 @@ impl Session {
             host: HostClock::default(),
             devices: Devices::new(gpus),
             memory,
+            tensors: Tensors::new(gpus),
             streams: Streams::new(gpus, handles.clone()),
             events: Events::new(handles.clone()),
             graphs: Graphs::new(handles.clone()),

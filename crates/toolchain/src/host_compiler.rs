@@ -15,7 +15,6 @@ const NEWEST_GCC: u32 = 15;
 
 #[derive(Clone, Debug)]
 pub struct HostCompiler {
-    /// Its name on the `PATH`.
     program: String,
     version: String,
     pub support: Support,
@@ -73,6 +72,11 @@ impl HostCompiler {
             Support::Supported
         };
         Ok(Self { program, version, support, macros })
+    }
+
+    /// Its name on the `PATH`.
+    pub fn program(&self) -> &str {
+        &self.program
     }
 
     pub(crate) fn run(&self, build: &BuildFolder, arguments: Vec<String>) -> Result<Output, Error> {

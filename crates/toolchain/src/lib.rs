@@ -40,6 +40,6 @@ pub use limits::Runaway;
 pub use link::{Library, Linked};
 pub use ptx_version::PtxVersion;
 pub use source::{Header, NotText, Source};
-pub use store::{Event, Observer, Store};
+pub use store::{Event, Observer, Staging, Store};
 pub use trial::Part;
 pub use wheels::Bundle;

@@ -44,7 +44,7 @@ pub struct Store {
 }
 
 /// The right to change the installed tools, and a folder in which to prepare the change.
-pub(crate) struct Staging {
+pub struct Staging {
     folder: TempDir,
     _lock: File,
 }
@@ -88,6 +88,10 @@ impl Store {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.is_offline
     }
 
     pub(crate) fn notify(&self, event: Event) {
@@ -194,7 +198,7 @@ impl Store {
     }
 
     /// Waits until no other process is installing.
-    pub(crate) fn stage(&self) -> Result<Staging, Error> {
+    pub fn stage(&self) -> Result<Staging, Error> {
         let tools = self.toolchains();
         fs::create_dir_all(&tools).at("create", &tools)?;
         let lock = self.lock(&tools.join("lock"))?;

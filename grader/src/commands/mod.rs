@@ -13,7 +13,7 @@ mod attempts;
 mod check;
 mod completions;
 mod init;
-mod setup;
+pub mod setup;
 mod start;
 mod watch;
 
@@ -47,7 +47,7 @@ fn dispatch(command: Command, progress: &Progress) -> Result<Status> {
         Command::Study(command) => return study::run(command, progress),
         Command::Class(command) => return class::run(command, progress),
         Command::GpuWorker => return Ok(warpcamp_launch::cuda::serve().map(|()| Status::Passed)?),
-        Command::Setup { from, all } => setup::run(from.as_deref(), all, progress)?,
+        Command::Setup(arguments) => setup::run(&arguments, progress)?,
         Command::Watch { exercise, device } => {
             return watch::run(exercise.as_deref(), device.as_ref(), progress);
         }

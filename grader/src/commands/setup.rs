@@ -1,9 +1,11 @@
 //! `warpcamp setup`
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use clap::Args;
 use warpcamp_diagnostics::Finding;
+use warpcamp_python::Pins;
 use warpcamp_text::files::At;
 use warpcamp_toolchain::{Bundle, Error, Part, Store, Toolchain};
 
@@ -11,13 +13,33 @@ use crate::devices;
 use crate::health::Health;
 use crate::progress::Progress;
 
-pub fn run(from: Option<&Path>, all: bool, progress: &Progress) -> Result<String> {
+#[derive(Args)]
+pub struct Arguments {
+    /// Install the files in this folder instead of downloading them
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+    /// Also the compiler for drivers before 580, for other machines that share the cache
+    #[arg(long)]
+    all: bool,
+    /// Also Python with PyTorch and Triton, for scripts and the exercises in Python
+    #[arg(long)]
+    python: bool,
+    /// Only print the addresses of the Python environment's files
+    #[arg(long, requires = "python", conflicts_with_all = ["from", "all"])]
+    list: bool,
+}
+
+pub fn run(arguments: &Arguments, progress: &Progress) -> Result<String> {
+    if arguments.list {
+        return Ok(Pins::get().urls().join("\n"));
+    }
+    let from = arguments.from.as_deref();
     let store = progress.store()?;
     store.tidy();
     for bundle in [Bundle::Nvrtc, Bundle::Nvcc] {
         store.provide(bundle, from)?;
     }
-    if all || wants_cuda_12(&store, from)? {
+    if arguments.all || wants_cuda_12(&store, from)? {
         store.provide(Bundle::Nvrtc12, from)?;
     }
     discard_damaged_crates(&store, progress)?;
@@ -31,10 +53,12 @@ pub fn run(from: Option<&Path>, all: bool, progress: &Progress) -> Result<String
     for Finding { message, help, .. } in advice {
         progress.note(&format!("Note: {message} ({}).", help.unwrap_or_default()));
     }
-    Ok(format!(
-        "NVIDIA's compiler is ready in {}. Nothing needs the network now.",
-        store.root().display()
-    ))
+    let mut ready = format!("NVIDIA's compiler is ready in {}.", store.root().display());
+    if arguments.python {
+        let environment = crate::python::set_up(&store, from, progress)?;
+        ready += &format!(" So is {}: {}.", environment.python.display(), environment.versions());
+    }
+    Ok(ready + " Nothing needs the network now.")
 }
 
 /// This machine's GPU needs it, another has had it fetched, or the user has brought its wheels.

@@ -43,9 +43,8 @@ pub fn render_quoting(finding: &Finding, quote: impl Fn(&Location) -> Option<Str
 }
 
 pub fn text_of(file: &str, submission: &Submission) -> Option<String> {
-    let main = submission.source().ok()?;
-    if main.name == file {
-        return Some(main.text);
+    if submission.name == file {
+        return Some(submission.source().ok()?.text);
     }
     let bytes = crate::files::read(&submission.folder.as_ref()?.join(file)).ok()?;
     Some(Source::decode(file, &bytes).ok()?.text)

@@ -33,6 +33,8 @@ pub struct Machine {
     pub compiler: Option<String>,
     /// The C++ compiler that builds host code.
     pub host_compiler: Option<String>,
+    /// The Python that runs scripts on the emulator, and what it has.
+    pub python: Option<String>,
     pub has_promtool: bool,
 }
 
@@ -109,6 +111,7 @@ impl Machine {
             )
             .fact("compiler", self.compiler.as_deref().unwrap_or("not fetched yet"))
             .fact("host compiler", self.host_compiler.as_deref().unwrap_or("none that works"))
+            .fact("Python", self.python.as_deref().unwrap_or("none: `warpcamp setup --python`"))
             .fact("checks run on", &self.device);
         for (message, help) in self.troubles() {
             summary.report(Finding::advice(Kind::Requirement, message).help(help));

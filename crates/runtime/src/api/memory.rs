@@ -61,7 +61,7 @@ pub fn declare(table: &mut Table) {
 }
 
 /// Charges for a trip to the operating system, which pins `pinned_bytes`.
-fn charge_for_allocation(session: &mut Session, pinned_bytes: u64) -> CallResult {
+pub fn charge_for_allocation(session: &mut Session, pinned_bytes: u64) -> CallResult {
     session.forbid_capture()?;
     let figures = &session.setup.figures;
     session.host.spend(if pinned_bytes > 0 { figures.pin_us } else { figures.allocate_us });

@@ -25,8 +25,10 @@ mod nvtx;
 mod pointers;
 mod pools;
 mod reports;
+mod scripts;
 mod streams;
 mod table;
+mod tensors;
 #[cfg(test)]
 mod tests;
 mod textures;
@@ -74,7 +76,9 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     pointers::declare(&mut table);
     pools::declare(&mut table);
     reports::declare(&mut table);
+    scripts::declare(&mut table);
     streams::declare(&mut table);
+    tensors::declare(&mut table);
     textures::declare(&mut table);
     timers::declare(&mut table);
     table.0

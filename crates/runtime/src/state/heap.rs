@@ -7,13 +7,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustix::fs::FallocateFlags;
 use warpcamp_diagnostics::{Finding, Kind};
 use warpcamp_emulator::{Buffer, BufferState, DevicePtr, Memory, Touch};
 
 use super::layout::extent_of;
-use super::pages::{self, page_bytes};
+use super::pages::{self, Pages, page_bytes};
 use crate::findings::{AtCall, Site, UnresolvedFinding};
 use crate::timeline::size;
 
@@ -28,6 +29,8 @@ pub const SLAB_BYTES: u64 = 256 << 20;
 /// Following which bytes of a larger buffer have been written would take too much memory.
 const MAX_WATCHED_BYTES: u64 = 1 << 30;
 const SLAB_ALIGNMENT: u64 = 512;
+/// How much of one of the host's ranges, from its buffer's start on, is filled with segments.
+const SEGMENT_RANGE_BYTES: u64 = 500 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryKind {
@@ -69,6 +72,17 @@ pub struct Allocation {
     is_owned: bool,
     /// Its place in the shared file.
     offset: u64,
+    /// It is a tensor, whose bytes are a [`Segment`]'s.
+    is_in_segment: bool,
+}
+
+/// Device memory that is mapped into the program too, for PyTorch's operators to compute in.
+pub struct Segment {
+    /// In the program's process.
+    pub addresses: Range<u64>,
+    /// In the shared file.
+    pub offset: u64,
+    pages: Arc<Pages>,
 }
 
 /// A range of the host's memory that `cudaHostRegister` has pinned.
@@ -108,6 +122,8 @@ pub struct Heap {
     versions: HashMap<u64, u64>,
     /// The starts of the ranges that are free for shared buffers.
     vacancies: VecDeque<u64>,
+    /// What is left of the range that segments are mapped in.
+    segment_room: Range<u64>,
     shared_file: File,
     shared_bytes: u64,
 }
@@ -131,6 +147,7 @@ impl Heap {
             sites: BTreeSet::new(),
             versions: HashMap::new(),
             vacancies,
+            segment_room: 0..0,
             shared_file,
             shared_bytes: 0,
         }
@@ -257,7 +274,15 @@ impl Heap {
 impl Heap {
     fn insert(&mut self, start: u64, bytes: u64, kind: MemoryKind, site: Site) {
         let offset = self.shared_bytes;
-        let allocation = Allocation { bytes, kind, resident: None, site, is_owned: true, offset };
+        let allocation = Allocation {
+            bytes,
+            kind,
+            resident: None,
+            site,
+            is_owned: true,
+            offset,
+            is_in_segment: false,
+        };
         self.allocations.insert(start, allocation);
         self.sites.insert(site);
     }
@@ -349,21 +374,26 @@ impl Heap {
             self.freed.insert(start, site);
             return None;
         }
-        let Allocation { bytes, kind, offset, .. } = self.allocations.remove(&start)?;
+        let Allocation { bytes, kind, offset, is_in_segment, .. } =
+            self.allocations.remove(&start)?;
         let freed = Buffer::freed(self.name(start));
         self.buffers.replace(DevicePtr(start), freed);
         self.freed.insert(start, site);
         self.count_write(start);
         if let MemoryKind::Device(device) = kind {
-            self.used_bytes[device] -= bytes;
+            self.used_bytes[device] -= if is_in_segment { 0 } else { bytes };
             return None;
         }
         let length = bytes.next_multiple_of(page_bytes());
+        self.free_shared_pages(offset, length);
+        self.vacancies.push_back(start);
+        Some(start..start + length)
+    }
+
+    fn free_shared_pages(&self, offset: u64, length: u64) {
         // If this fails, the pages are only kept until the program ends.
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         let _ = rustix::fs::fallocate(&self.shared_file, flags, offset, length);
-        self.vacancies.push_back(start);
-        Some(start..start + length)
     }
 
     /// Sets some bytes of an allocation to zero by giving its pages back to the system. False, with
@@ -372,7 +402,7 @@ impl Heap {
         let Some(allocation) = self.allocation(address).filter(|_| bytes >= LAZY_BYTES) else {
             return false;
         };
-        let is_shared = allocation.kind.is_shared();
+        let is_shared = allocation.kind.is_shared() || allocation.is_in_segment;
         let Some(contents) = self.buffers.overwrite(DevicePtr(address), bytes as usize) else {
             return false;
         };
@@ -430,6 +460,72 @@ impl Heap {
     pub fn leaks_on(&self, device: usize) -> Vec<UnresolvedFinding> {
         let owned = self.owned_on(device).into_iter().map(|start| &self.allocations[&start]);
         leaks(owned.map(|allocation| (allocation.bytes, allocation.site)))
+    }
+}
+
+/// Tensors.
+impl Heap {
+    /// `bytes` are whole pages. `None` if the system has no room.
+    pub fn allocate_segment(&mut self, device: usize, bytes: u64) -> Option<Segment> {
+        if self.segment_room.end - self.segment_room.start < bytes {
+            let start = self.vacancies.pop_back().filter(|_| bytes <= SEGMENT_RANGE_BYTES)?;
+            self.segment_room = start..start + SEGMENT_RANGE_BYTES;
+        }
+        let offset = self.shared_bytes;
+        self.shared_file.set_len(offset + bytes).ok()?;
+        let pages = Pages::map(bytes, Some((&self.shared_file, offset)))?;
+        self.shared_bytes += bytes;
+        self.used_bytes[device] += bytes;
+        self.peak_bytes = self.peak_bytes.max(self.used_bytes[device]);
+        self.segment_room.start += bytes;
+        let addresses = self.segment_room.start - bytes..self.segment_room.start;
+        Some(Segment { addresses, offset, pages })
+    }
+
+    pub fn release_segment(&mut self, device: usize, segment: &Segment) {
+        let bytes = segment.addresses.end - segment.addresses.start;
+        self.used_bytes[device] -= bytes;
+        self.free_shared_pages(segment.offset, bytes);
+    }
+
+    /// Makes a buffer on these bytes of a segment, which are given by their addresses in the program.
+    /// It takes the place of a freed one, if `vacant` is one's address.
+    pub fn place_tensor(
+        &mut self,
+        segment: &Segment,
+        device: usize,
+        Range { start, end }: Range<u64>,
+        vacant: Option<u64>,
+        site: Site,
+        is_watched: bool,
+    ) -> u64 {
+        let bytes = end - start;
+        let buffer =
+            segment.pages.buffer(&site.buffer_name(), start - segment.addresses.start, bytes);
+        let buffer = Buffer { is_output: is_watched && bytes <= MAX_WATCHED_BYTES, ..buffer };
+        let address = match vacant {
+            Some(address) => {
+                self.buffers.replace(DevicePtr(address), buffer);
+                self.freed.remove(&address);
+                address
+            }
+            None => self.buffers.allocate(buffer).0,
+        };
+        self.insert(address, bytes, MemoryKind::Device(device), site);
+        let allocation = self.allocations.get_mut(&address).expect("it has just been inserted");
+        allocation.is_owned = false;
+        allocation.is_in_segment = true;
+        address
+    }
+
+    /// Gives a device buffer the contents that it had. A tensor has to stay in its segment.
+    pub fn restore(&mut self, start: DevicePtr, words: &Arc<Vec<u32>>) {
+        match self.allocations.get(&start.0).filter(|allocation| allocation.is_in_segment) {
+            Some(tensor) => {
+                self.buffers.write(start, &bytemuck::cast_slice(words)[..tensor.bytes as usize]);
+            }
+            None => self.buffers.restore(start, words.clone()),
+        }
     }
 }
 

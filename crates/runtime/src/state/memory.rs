@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use warpcamp_emulator::{BufferState, DevicePtr, Touch};
 
-use super::heap::{Heap, MemoryKind, Registration, SLAB_BYTES};
+use super::heap::{Heap, MemoryKind, Registration, SLAB_BYTES, Segment};
 use super::layout::{Extent, Layout};
 use super::pools::Pools;
 use crate::api::{In, Out, TextPtr};
@@ -30,6 +30,8 @@ pub struct AddressSpace {
     /// How much of this machine's memory the program may fill.
     limit: u64,
     is_graded: bool,
+    /// Whether the program can reach its tensors' bytes. A function whose kernels are graded cannot.
+    pub maps_tensors: bool,
 }
 
 impl AddressSpace {
@@ -48,6 +50,7 @@ impl AddressSpace {
             watches_initialisation: settings.checks == Checks::All,
             limit: settings.limits.memory_bytes,
             is_graded: settings.is_graded,
+            maps_tensors: settings.invocation.is_none(),
         }
     }
 
@@ -249,6 +252,34 @@ impl AddressSpace {
             self.connection.unmap(&pages)?;
         }
         Ok(())
+    }
+
+    pub fn map_segment(&mut self, device: usize, bytes: u64) -> CallResult<Segment> {
+        let segment = self.heap.allocate_segment(device, bytes).ok_or_else(no_room)?;
+        if !self.maps_tensors || self.connection.map(&segment.addresses, segment.offset)? {
+            return Ok(segment);
+        }
+        self.heap.release_segment(device, &segment);
+        Err(no_room())
+    }
+
+    pub fn unmap_segment(&mut self, device: usize, segment: &Segment) -> CallResult {
+        self.heap.release_segment(device, segment);
+        Ok(self.connection.unmap(&segment.addresses)?)
+    }
+
+    /// As [`Heap::place_tensor`].
+    pub fn place_tensor(
+        &mut self,
+        segment: &Segment,
+        device: usize,
+        start: u64,
+        bytes: u64,
+        vacant: Option<u64>,
+        site: Site,
+    ) -> u64 {
+        let is_watched = self.watches_initialisation;
+        self.heap.place_tensor(segment, device, start..start + bytes, vacant, site, is_watched)
     }
 
     /// The address by which kernels reach `address`, if that is in registered memory.

@@ -1,6 +1,8 @@
 //! The parts of a [`crate::session::Session`]. Each owns its state, and none holds another.
 
 pub mod blas;
+pub mod block_cache;
+pub mod call_log;
 pub mod clock;
 pub mod devices;
 pub mod engine;
@@ -20,5 +22,6 @@ pub mod races;
 pub mod recorder;
 pub mod recording;
 pub mod streams;
+pub mod tensors;
 pub mod threads;
 pub mod timers;

@@ -8,7 +8,7 @@ use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use warpcamp_emulator::{Buffer, Mapping, Words};
 
 /// Unmaps them when it is dropped.
-struct Pages {
+pub struct Pages {
     address: usize,
     length: usize,
 }
@@ -55,21 +55,41 @@ pub unsafe fn discard(bytes: &mut [u8], is_shared: bool) {
 }
 
 fn map(name: &str, bytes: u64, file: Option<(&File, u64)>) -> Option<Buffer> {
-    let length = bytes.checked_next_multiple_of(page_bytes())? as usize;
-    let anywhere = ptr::null_mut();
-    let protection = ProtFlags::READ | ProtFlags::WRITE;
-    let private = MapFlags::PRIVATE | MapFlags::NORESERVE;
-    // SAFETY: a new mapping disturbs nothing, and `Pages` keeps it. The file cannot shrink. The
-    // program may change shared words under us, which makes them garbage and nothing worse.
-    let mapping = unsafe {
-        let start = match file {
-            Some((file, at)) => mm::mmap(anywhere, length, protection, MapFlags::SHARED, file, at),
-            None => mm::mmap_anonymous(anywhere, length, protection, private),
+    Some(Pages::map(bytes, file)?.buffer(name, 0, bytes))
+}
+
+impl Pages {
+    /// Zeros, or a part of a file that cannot shrink. `None` if the system has no room.
+    pub fn map(bytes: u64, file: Option<(&File, u64)>) -> Option<Arc<Self>> {
+        let length = bytes.checked_next_multiple_of(page_bytes())? as usize;
+        let anywhere = ptr::null_mut();
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        let private = MapFlags::PRIVATE | MapFlags::NORESERVE;
+        // SAFETY: a new mapping disturbs nothing.
+        let start = unsafe {
+            match file {
+                Some((file, at)) => {
+                    mm::mmap(anywhere, length, protection, MapFlags::SHARED, file, at)
+                }
+                None => mm::mmap_anonymous(anywhere, length, protection, private),
+            }
         };
-        let start = NonNull::new(start.ok()?.cast::<u32>())?;
-        let owner = Box::new(Pages { address: start.expose_provenance().get(), length });
-        Mapping::new(NonNull::slice_from_raw_parts(start, length / 4), owner)
-    };
-    let words = Words::Mapped(Arc::new(mapping));
-    Some(Buffer { words, bytes: bytes as usize, ..Buffer::zeroed(name, 0) })
+        Some(Arc::new(Self { address: start.ok()?.expose_provenance(), length }))
+    }
+
+    /// A buffer on some of their bytes, from a word's start.
+    pub fn buffer(self: &Arc<Self>, name: &str, offset: u64, bytes: u64) -> Buffer {
+        let offset = offset as usize;
+        let word_count = (bytes as usize).div_ceil(4);
+        assert!(offset.is_multiple_of(4) && offset + 4 * word_count <= self.length);
+        let start = ptr::with_exposed_provenance_mut::<u32>(self.address + offset);
+        let start = NonNull::new(start).expect("nothing is mapped at zero");
+        // SAFETY: the words lie in the pages, which the mapping keeps. The program may change shared
+        // words under us, which makes them garbage and nothing worse.
+        let mapping = unsafe {
+            Mapping::new(NonNull::slice_from_raw_parts(start, word_count), Box::new(self.clone()))
+        };
+        let words = Words::Mapped(Arc::new(mapping));
+        Buffer { words, bytes: bytes as usize, ..Buffer::zeroed(name, 0) }
+    }
 }

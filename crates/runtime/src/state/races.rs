@@ -20,6 +20,7 @@ use super::heap::Heap;
 use super::layout::{first_common, merge, overlap};
 use super::memory::AddressSpace;
 use crate::connection::MAX_GUARDS;
+use crate::figures::Nanos;
 use crate::findings::{AtCall, Site, UnresolvedFinding};
 use crate::status::CallResult;
 
@@ -138,12 +139,26 @@ impl RaceDetector {
         }
     }
 
+    /// Forgets the work on these bytes if all of it has ended by `now`, and says whether it had.
+    pub fn retire_range(&mut self, heap: &Heap, range: &Range<u64>, now: Nanos) -> bool {
+        let Some(accesses) = self.pending.get_mut(&heap.owner(range.start)) else { return true };
+        let range = std::slice::from_ref(range);
+        let is_on_range = |access: &Access| first_common(&access.touch.ranges, range).is_some();
+        if accesses.iter().any(|access| is_on_range(access) && access.work.end.time > now) {
+            return false;
+        }
+        accesses.retain(|access| !is_on_range(access));
+        self.have_guards_changed = true;
+        true
+    }
+
     pub fn is_in_use(&self, buffer: u64) -> bool {
         self.pending.contains_key(&buffer)
     }
 
     pub fn forget_buffer(&mut self, buffer: u64) {
-        self.have_guards_changed |= self.pending.remove(&buffer).is_some();
+        let accesses = self.pending.remove(&buffer).unwrap_or_default();
+        self.have_guards_changed |= accesses.iter().any(|access| access.is_guarded);
     }
 }
 

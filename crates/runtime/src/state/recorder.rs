@@ -8,6 +8,7 @@ use warpcamp_emulator::{Fuel, Touch};
 use warpcamp_launch::Profile;
 use warpcamp_model::Seconds;
 
+use super::call_log::LoggedCall;
 use super::heap::Heap;
 use crate::api::Role;
 use crate::ending::Signal;
@@ -32,6 +33,10 @@ pub struct Totals {
     pub peak_bytes: u64,
     /// By GPU: what its copies and kernels, and others', took from it to another GPU or the host.
     pub sent_bytes: BTreeMap<usize, u64>,
+    /// When the host began each wait that left the GPUs with nothing to do.
+    pub drains: Vec<Nanos>,
+    /// For how long a script slept, or waited for a loader's workers.
+    pub slept: Nanos,
 }
 
 #[derive(Default)]
@@ -54,6 +59,8 @@ pub struct Recorder {
     pub nvml_percent: Option<u32>,
     pub ledger: Option<Ledger>,
     pub journal: Option<Journal>,
+    /// While a profiler in the program wants it.
+    pub call_log: Option<Vec<LoggedCall>>,
 
     pub signal: Option<Signal>,
     /// The call in the middle of which the process went away.
@@ -90,8 +97,15 @@ impl Recorder {
         }
     }
 
+    /// The spans from `first_span` on are the call's.
+    pub fn log_call(&mut self, caller: &Caller, time: Range<Nanos>, first_span: usize) {
+        if let Some(log) = self.call_log.as_mut().filter(|_| !time.is_empty()) {
+            log.push(LoggedCall::new(caller.traits.title, time, &self.spans[first_span..]));
+        }
+    }
+
     /// A GPU's time on one piece of work.
-    pub fn add_work(&mut self, span: Span, touches: &[Touch]) {
+    pub fn add_work<'a>(&mut self, span: Span, touches: impl Iterator<Item = &'a Touch> + Clone) {
         if let Some(journal) = &mut self.journal
             && (span.routine.is_some() || span.track == Track::Collectives)
         {

@@ -57,11 +57,11 @@ impl Recording {
     }
 
     /// Leaves memory as the launch did, and gives true, if its buffers are as they were before it.
-    pub fn replay(&self, memory: &mut Memory) -> bool {
-        let applies = self.before.is_current(memory);
+    pub fn replay(&self, heap: &mut Heap) -> bool {
+        let applies = self.before.is_current(&heap.buffers);
         if applies {
             for (base, words) in &self.after.0 {
-                memory.restore(*base, words.clone());
+                heap.restore(*base, words);
             }
         }
         applies

@@ -47,6 +47,8 @@ pub struct Span {
     pub is_own_kernel: bool,
     /// The library's routine that it is the work of.
     pub routine: Option<&'static str>,
+    /// An operator of PyTorch's, which was not emulated but timed from its bytes and operations.
+    pub is_estimate: bool,
     pub is_in_graph: bool,
     pub(crate) copied: Option<Copied>,
     /// The host is in a call that copies.
@@ -94,6 +96,7 @@ impl Span {
             fetches_textures: false,
             is_own_kernel: false,
             routine: None,
+            is_estimate: false,
             is_in_graph: false,
             copied: None,
             is_copy_call: false,

@@ -42,7 +42,7 @@ impl Timeline {
             rows[index].end = span.end;
             events.push(json!({
                 "name": &*span.name,
-                "cat": category(span.track),
+                "cat": if span.is_estimate { "kernel,estimate" } else { category(span.track) },
                 "ph": "X",
                 "ts": span.start as f64 / 1e3,
                 "dur": (span.end - span.start) as f64 / 1e3,

@@ -8,6 +8,7 @@ mod children;
 pub mod collectives;
 pub mod copies;
 pub mod kernels;
+pub mod operators;
 mod order;
 pub mod products;
 mod reduce;
@@ -23,6 +24,7 @@ use warpcamp_launch::Profile;
 
 use self::copies::{Memcpy, Memset};
 use self::kernels::QueuedLaunch;
+use self::operators::Operator;
 use self::order::Signalling;
 use self::products::Product;
 use crate::figures::Nanos;
@@ -43,6 +45,7 @@ pub enum Work {
     Memcpy(Memcpy),
     Memset(Memset),
     Product(Product),
+    Operator(Arc<Operator>),
     /// Managed memory moves to a GPU, or to the host.
     Prefetch {
         address: u64,
@@ -79,7 +82,7 @@ pub enum NodeType {
 impl Work {
     pub fn node_type(&self) -> NodeType {
         match self {
-            Self::Launch(_) | Self::Product(_) => NodeType::Kernel,
+            Self::Launch(_) | Self::Product(_) | Self::Operator(_) => NodeType::Kernel,
             Self::Memcpy(_) | Self::Prefetch { .. } => NodeType::Memcpy,
             Self::Memset(_) => NodeType::Memset,
             Self::Callback { .. } => NodeType::Host,
@@ -120,6 +123,8 @@ pub struct Effect {
     /// Of its engine.
     pub share: u32,
     pub touches: Vec<Touch>,
+    /// It uses only some of these bytes, so they may share none with other work on the same ranges.
+    pub possible_touches: Vec<Touch>,
     /// The error that it leaves the GPU with.
     pub fault: Option<Status>,
     /// How a kernel may talk to the host or to other streams while it runs.
@@ -135,6 +140,8 @@ pub struct Effect {
     pub is_own_kernel: bool,
     /// The library's routine that it is the work of.
     pub routine: Option<&'static str>,
+    /// Its time comes from its bytes and operations alone.
+    pub is_estimate: bool,
     /// A kernel's.
     pub profile: Option<Arc<Profile>>,
     pub printed_bytes: usize,
@@ -150,6 +157,7 @@ impl Effect {
             nanos,
             share: WHOLE,
             touches,
+            possible_touches: Vec::new(),
             fault: None,
             signalling: Signalling::default(),
             copied: None,
@@ -158,6 +166,7 @@ impl Effect {
             fetches_textures: false,
             is_own_kernel: false,
             routine: None,
+            is_estimate: false,
             profile: None,
             printed_bytes: 0,
         }
@@ -175,8 +184,9 @@ pub fn submit(
         capture(session, stream, work)?;
         return Ok(None);
     }
-    session.host.spend(match work.node_type() {
-        NodeType::Kernel => session.setup.figures.submit_kernel_us,
+    session.host.spend(match work {
+        Work::Operator(_) => session.setup.figures.submit_operator_us,
+        _ if work.node_type() == NodeType::Kernel => session.setup.figures.submit_kernel_us,
         _ => session.setup.figures.submit_copy_us,
     });
     let placement = session.streams[stream].placement;
@@ -223,6 +233,7 @@ fn run(
         }
         Work::Memset(memset) => copies::run_memset(session, memset, site)?,
         Work::Product(product) => products::run(session, product, site)?,
+        Work::Operator(operator) => operators::run(session, operator, placement, site)?,
         &Work::Prefetch { address, bytes, to } => copies::run_prefetch(session, address, bytes, to),
         &Work::Callback { function, arguments } => {
             // It may tell any thread that the work before it is done.
@@ -302,11 +313,12 @@ fn book(
         fetches_textures: effect.fetches_textures,
         is_own_kernel: effect.is_own_kernel,
         routine: effect.routine,
+        is_estimate: effect.is_estimate,
         is_in_graph: placement.is_in_graph,
         copied: effect.copied,
         ..Span::new(effect.track, effect.name.clone(), start..end.time)
     };
-    session.recorder.add_work(span, &effect.touches);
+    session.recorder.add_work(span, effect.touches.iter().chain(&effect.possible_touches));
 
     if session.setup.settings.checks >= Checks::Order {
         order::check(session, effect, placement, epoch, &ready, &mut end, site)?;

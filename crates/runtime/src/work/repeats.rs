@@ -20,7 +20,7 @@ pub fn skip(old: &LastLaunch, params: &[u8], heap: &mut Heap) -> bool {
     }
     let versions = old.touches.iter().map(|touch| heap.version(touch.ranges[0].start));
     let changes_nothing = old.is_idempotent && versions.eq(old.versions.iter().copied());
-    changes_nothing || old.recording.as_ref().is_some_and(|it| it.replay(&mut heap.buffers))
+    changes_nothing || old.recording.as_ref().is_some_and(|it| it.replay(heap))
 }
 
 /// For a launch that could not be skipped: its buffers, if it is worth recording, and how many

@@ -16,6 +16,9 @@ pub fn observe(session: &mut Session, done: &Timestamp) {
 }
 
 pub fn until(session: &mut Session, done: &Timestamp) -> CallResult {
+    if done.time >= session.streams.end_of_all() {
+        session.recorder.totals.drains.push(session.host.time());
+    }
     let figures = &session.setup.figures;
     session.host.spend(figures.call_us);
     if done.time > session.host.time() {

@@ -31,9 +31,11 @@ pub fn run(arguments: &Arguments, progress: &Progress) -> Result<Status> {
     let Some(project) = &arguments.project else {
         let store = progress.store()?;
         progress.spin("trying the compilers".into());
-        let Health { host_compiler, findings } = Health::of(&store);
+        let mut health = Health::of(&store);
+        let python = health.try_python(&store, progress);
+        let Health { host_compiler, findings } = health;
         progress.clear();
-        let machine = Machine { host_compiler, ..examine(&store)? };
+        let machine = Machine { host_compiler, python, ..examine(&store)? };
         let mut summary = machine.summary();
         summary.findings.extend(findings);
         return show(arguments.json, &machine, &summary);

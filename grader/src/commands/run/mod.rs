@@ -1,6 +1,7 @@
 //! `warpcamp run`
 
 mod card;
+mod script;
 mod show;
 
 use std::ffi::OsString;
@@ -22,6 +23,7 @@ use warpcamp_process::Interrupts;
 use warpcamp_runtime::{Backend, Build, Checks, Effort, Ending, Limits, Program, Recipe, Settings};
 use warpcamp_toolchain::Toolchain;
 
+use self::script::Script;
 use self::show::Summary;
 use crate::devices::Devices;
 use crate::progress::Progress;
@@ -31,15 +33,18 @@ const EXTENSIONS: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Build a whole CUDA program and run it, on a real GPU or the emulator
+    /// Run a whole CUDA program or a Python script, on a real GPU or the emulator
     Run(Run),
 }
 
 #[derive(Args)]
 pub struct Run {
-    /// CUDA, C++ and C files; or one Rust file on cudarc; or an executable that loads the driver
-    #[arg(value_name = "FILE", required = true)]
+    /// CUDA, C++ and C files; or one Python script, or Rust file on cudarc; or an executable that loads the driver
+    #[arg(value_name = "FILE", required_unless_present = "module")]
     files: Vec<PathBuf>,
+    /// Run one of Python's modules instead, such as pytest
+    #[arg(short = 'm', value_name = "MODULE", conflicts_with = "files")]
+    module: Option<String>,
     /// Look for headers in this folder too
     #[arg(short = 'I', value_name = "DIR")]
     includes: Vec<PathBuf>,
@@ -102,6 +107,7 @@ enum Subject {
     Sources(Recipe),
     Rust(warpcamp_toolchain::Source),
     Executable(PathBuf),
+    Script(Script),
 }
 
 /// A program that has been built for the device that will run it.
@@ -131,6 +137,7 @@ impl Subject {
         let build = match self {
             Self::Sources(recipe) => Program::build(toolchain, backend, sm, recipe),
             Self::Rust(source) => Program::build_rust(toolchain, backend, source),
+            Self::Script(script) => return script.build(toolchain, progress),
             Self::Executable(path) => {
                 let build = Program::inspected(toolchain, backend, path);
                 for doubt in build.findings.iter().filter(|_| build.program.is_some()) {
@@ -165,9 +172,19 @@ pub fn run(Command::Run(arguments): Command, progress: &Progress) -> Result<Stat
         arguments.report.is_none() || arguments.report != arguments.trace,
         "--report and --trace need a file each"
     );
-    let (subject, first) = arguments.subject()?;
+    let (subject, first, devices) = match arguments.script()? {
+        Some((python_arguments, first)) => {
+            let mut devices = Devices::open(&arguments.device, progress)?;
+            let script = arguments.script_for_emulator(python_arguments, &mut devices, progress)?;
+            (Subject::Script(script), first, devices)
+        }
+        None => {
+            let (subject, first) = arguments.subject()?;
+            arguments.named_exercise()?;
+            (subject, first, Devices::open(&arguments.device, progress)?)
+        }
+    };
     let named = arguments.named_exercise()?;
-    let devices = Devices::open(&arguments.device, progress)?;
     let reference = reference_beside(&devices.emulator);
 
     let interrupts = Interrupts::catch();
@@ -228,6 +245,58 @@ fn finish(findings: &[Finding], ending: Option<Ending>) -> Result<Status> {
 }
 
 impl Run {
+    /// Python's arguments and the script, if that is what is to be run.
+    fn script(&self) -> Result<Option<(Vec<OsString>, Submission)>> {
+        let (arguments, first) = match (&self.module, &self.files[..]) {
+            (Some(module), _) => {
+                let folder = std::env::current_dir().ok();
+                let first = Submission { folder, ..Submission::of_text(module, "") };
+                (vec!["-m".into(), module.into()], first)
+            }
+            (None, [path, rest @ ..]) if script::is_script(path) => {
+                ensure!(rest.is_empty(), "give one script. Its own arguments go after `--`");
+                (vec!["--".into(), path.into()], files::submission(path)?)
+            }
+            _ => return Ok(None),
+        };
+        let is_for_compiler = !(self.includes.is_empty() && self.defines.is_empty())
+            || self.optimisation > 0
+            || self.has_fast_math
+            || self.has_per_thread_streams()
+            || self.inputs.is_some();
+        ensure!(
+            !is_for_compiler,
+            "-I, -D, -O, --use_fast_math, --default-stream and --inputs are not for a script. Its \
+             own arguments go after `--`"
+        );
+        Ok(Some((arguments, first)))
+    }
+
+    /// It does not return if the script runs on a real GPU.
+    fn script_for_emulator(
+        &self,
+        arguments: Vec<OsString>,
+        devices: &mut Devices,
+        progress: &Progress,
+    ) -> Result<Script> {
+        if let Some(card) = devices.card() {
+            let options = [
+                (self.sanitize, "--sanitize"),
+                (self.sample, "--sample"),
+                (self.profile, "--profile"),
+                (self.trace.is_some(), "--trace"),
+                (self.report.is_some(), "--report"),
+                (self.gpus.is_some(), "--gpus"),
+            ];
+            let option = options.into_iter().find(|option| option.0).map(|(_, name)| name);
+            let all = [&arguments[..], &self.arguments].concat();
+            let why = script::run_on_card(card, devices, &all, option, progress)?;
+            progress.note(&format!("The {} is emulated, since {why}.", card.title()));
+            devices.card = None;
+        }
+        Ok(Script { environment: crate::python::require(progress)?, arguments })
+    }
+
     /// With the first file, from whose folder the others are named.
     fn subject(&self) -> Result<(Subject, Submission)> {
         if let [path] = &self.files[..]
@@ -300,15 +369,27 @@ impl Run {
         reference: &'a Emulated,
         progress: &Progress,
     ) -> Result<Prepared<'a>> {
-        let stem = self.files[0].file_stem().unwrap_or_default().to_string_lossy();
+        let stem = self
+            .files
+            .first()
+            .and_then(|first| first.file_stem())
+            .unwrap_or_default()
+            .to_string_lossy();
         let namesake = crate::course::find(&stem).ok().and_then(Exercise::program_task);
         let mut for_emulator = None;
-        if exercise.is_none() && namesake.is_some() && !matches!(subject, Subject::Executable(_)) {
+        if exercise.is_none()
+            && namesake.is_some()
+            && matches!(subject, Subject::Sources(_) | Subject::Rust(_))
+        {
             let build = for_emulator.insert(subject.build(&devices.emulator, progress)?);
             exercise =
                 namesake.filter(|_| build.program.as_ref().is_some_and(Program::asks_for_data));
         }
-        let settings = self.settings(exercise);
+        let mut settings = self.settings(exercise);
+        if let Subject::Script(_) = subject {
+            // Scripts load data and train on the CPU for as long as they like.
+            settings.limits.host_loop = Duration::MAX;
+        }
         let emulated = |emulator: &'a Emulated, why_predicted, build| Prepared {
             device: emulator,
             gpu: emulator.gpu(),

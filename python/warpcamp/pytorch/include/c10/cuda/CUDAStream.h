@@ -1,0 +1,1 @@
+#include <warpcamp/torch_cuda.h>

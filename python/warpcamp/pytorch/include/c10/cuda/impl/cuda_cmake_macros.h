@@ -1,0 +1,1 @@
+// PyTorch's CUDA build generates this. Nothing in it is needed.

@@ -1,0 +1,43 @@
+"""Prepares a Python process that warpcamp has started, before its script runs."""
+
+import _posixsubprocess
+import faulthandler
+import importlib
+import os
+import signal
+from typing import Any
+
+from warpcamp.imports import after, before
+
+SOCKET_VARIABLE = "WARPCAMP_EMULATOR_SOCKET"
+
+
+def start() -> None:
+    """Does nothing in a process that cannot reach the emulator."""
+    if SOCKET_VARIABLE not in os.environ:
+        return
+    # warpcamp's library passes signals on to the handlers that came before its own. So these come
+    # first, and a crash or a time limit ends with Python's traceback.
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGXCPU, all_threads=False, chain=True)
+    importlib.import_module("warpcamp.clock").install()
+    keep_open_in_children(int(os.environ[SOCKET_VARIABLE]))
+
+    if "WARPCAMP_TORCH_LIBRARY" in os.environ:
+        before("torch._C", "warpcamp.pytorch.library")
+        before("torch.cuda", "warpcamp.pytorch.cuda")
+        after("torch", "warpcamp.pytorch.backend")
+        after("torch.utils.cpp_extension", "warpcamp.pytorch.extensions")
+
+
+def keep_open_in_children(descriptor: int) -> None:
+    """`subprocess` and `multiprocessing` would close it, and children could not use the GPU."""
+    fork_exec: Any = _posixsubprocess.fork_exec
+
+    def fork_exec_keeping(*arguments: Any) -> int:
+        command, executables, closes_others, kept, *rest = arguments
+        kept = tuple(sorted({*kept, descriptor}))
+        return fork_exec(command, executables, closes_others, kept, *rest)
+
+    if os.path.exists(f"/proc/self/fd/{descriptor}"):
+        vars(_posixsubprocess)["fork_exec"] = fork_exec_keeping
