@@ -28,6 +28,10 @@ def start() -> None:
         before("torch.cuda", "warpcamp.pytorch.cuda")
         after("torch", "warpcamp.pytorch.backend")
         after("torch.utils.cpp_extension", "warpcamp.pytorch.extensions")
+        before("torch._dynamo", "warpcamp.inductor")
+        before("torch._inductor", "warpcamp.inductor")
+        after("torch._inductor.runtime.benchmarking", "warpcamp.inductor.benchmarks")
+    after("triton", "warpcamp.triton")
 
 
 def keep_open_in_children(descriptor: int) -> None:

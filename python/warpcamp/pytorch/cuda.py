@@ -132,7 +132,8 @@ def install() -> None:
         _cuda_getDevice=lambda: library.current_device(),
         _cuda_setDevice=device.exchange,
         _cuda_exchangeDevice=device.exchange,
-        _cuda_maybeExchangeDevice=device.exchange,
+        # Dynamo tells these two apart by their identity.
+        _cuda_maybeExchangeDevice=lambda index: device.exchange(index),
         _cuda_hasPrimaryContext=lambda index: _has_used_gpu,
         _cuda_canDeviceAccessPeer=_can_access_peer,
         _cuda_getArchFlags=lambda: f"sm_{_properties(0).major}{_properties(0).minor}",
