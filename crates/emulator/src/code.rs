@@ -131,6 +131,25 @@ impl Code {
             labels,
         })
     }
+
+    /// Lets each jump pass over the empty blocks that it leads to, and take on their weight. Each
+    /// `mma` ends a block, so a slice that drops them is left with hundreds of those in a row.
+    pub fn skip_empty_blocks(&mut self) {
+        for index in (0..self.blocks.len()).rev() {
+            if let Flow::Jump(next) = self.blocks[index].flow
+                && let CodeBlock { flow: Flow::Jump(after), weight, ref steps, .. } =
+                    self.blocks[next]
+                && steps.is_empty()
+                && index < next
+                && next < after
+            {
+                let block = &mut self.blocks[index];
+                block.flow = Flow::Jump(after);
+                block.next = vec![after];
+                block.weight += weight;
+            }
+        }
+    }
 }
 
 impl Flow {

@@ -186,7 +186,11 @@ impl Kernel {
         let build = || {
             let mut program = passes::slice(&self.program, slice);
             let loops = passes::order(&mut program);
-            Code::new(&program, &loops, self.translation, Some(&self.code))
+            let mut code = Code::new(&program, &loops, self.translation, Some(&self.code))?;
+            if slice == Slice::Path {
+                code.skip_empty_blocks();
+            }
+            Some(code)
         };
         // The whole kernel answers the same question, only more slowly.
         self.slices[slice as usize].get_or_init(build).as_ref().unwrap_or(&self.code)

@@ -11,7 +11,8 @@
 //! 2. **Pilot.** The grid's corners and one block of the longest path run in full. They show what a
 //!    block costs, and so whether the whole launch is affordable after all.
 //! 3. **Strata.** Otherwise a seeded choice from each class runs in full. Each block's counts are
-//!    multiplied by the number of blocks that it stands for.
+//!    multiplied by the number of blocks that it stands for. Where a class has paths of several
+//!    lengths, the choice is spread evenly over them.
 //! 4. **Wave.** The first wave of blocks runs the loads alone, which shows what they share in the
 //!    L2. Blocks that were picked at random would share nothing.
 //!

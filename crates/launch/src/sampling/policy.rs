@@ -115,7 +115,7 @@ fn sample_with(
     };
     for (blocks, weight) in sampler.choose(&classes, &strata[0]) {
         if have_finished(&strata) {
-            let run = run_blocks(memory, Extent::Sample(blocks));
+            let run = run_blocks(memory, Extent::Sample(&blocks));
             strata.push(Stratum { run, weight });
         }
     }
@@ -445,7 +445,7 @@ fn sample(
     let chosen = sampler.choose(&classes, &pilot);
     let mut strata = vec![pilot];
     for (blocks, weight) in chosen {
-        strata.push(run_stratum(blocks, weight)?);
+        strata.push(run_stratum(&blocks, weight)?);
     }
 
     let outputs = loaded.outputs(job, &memory);

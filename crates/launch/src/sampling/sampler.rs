@@ -1,6 +1,6 @@
 //! The steps of sampling. The module's header describes them, and the policy puts them in order.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use warpcamp_emulator::{BlockRun, Budget, Ending, Extent, Fuel, Memory, Run, Touch, WARP_START};
 use warpcamp_model::Activity;
@@ -26,8 +26,12 @@ pub(super) struct Limits {
     pub sanitized_fuel: Fuel,
 }
 
-/// The probed blocks by their paths: the shortest path first, and each class in random order.
-pub(super) struct Classes(Vec<Vec<u64>>);
+pub(super) struct Classes {
+    /// The probed blocks by their paths: the shortest path first, and each class in random order.
+    blocks: Vec<Vec<u64>>,
+    /// The length of each one's path.
+    paths: HashMap<u64, u64>,
+}
 
 /// Blocks that were run, and how many blocks of the launch each stands for.
 pub(super) struct Stratum {
@@ -48,7 +52,7 @@ pub(super) fn per_block(fuel: Fuel) -> Budget {
 impl Classes {
     /// A block of the longest path.
     pub fn heaviest(&self) -> Option<u64> {
-        self.0.last()?.first().copied()
+        self.blocks.last()?.first().copied()
     }
 
     /// Takes these blocks out of their classes, and gives each once, in order.
@@ -56,10 +60,21 @@ impl Classes {
         let mut blocks: Vec<_> = blocks.into_iter().collect();
         blocks.sort_unstable();
         blocks.dedup();
-        for class in &mut self.0 {
+        for class in &mut self.blocks {
             class.retain(|block| !blocks.contains(block));
         }
         blocks
+    }
+
+    /// Some blocks of a class. If its paths differ, they are spread evenly from the shortest to the
+    /// longest: a random few would make the time of a triangular loop depend on the seed.
+    fn pick(&self, class: &[u64], count: usize) -> Vec<u64> {
+        if class.iter().all(|block| self.paths[block] == self.paths[&class[0]]) {
+            return class[..count].to_vec();
+        }
+        let mut sorted = class.to_vec();
+        sorted.sort_by_key(|block| self.paths[block]);
+        (0..count).map(|part| sorted[(2 * part + 1) * class.len() / (2 * count)]).collect()
     }
 }
 
@@ -108,14 +123,15 @@ impl Sampler<'_> {
         for class in &mut classes {
             random.shuffle(class);
         }
-        Classes(classes)
+        let paths = run.blocks.iter().map(|block| (block.index, block.path)).collect();
+        Classes { blocks: classes, paths }
     }
 
     /// Runs the first block, the last and one of each class under the sanitizer, with the counters
     /// on, and leaves memory as it was. A long block stops early.
     pub fn sanitize_paths(&self, memory: &mut Memory, classes: &Classes) -> Vec<Run> {
         let mut blocks = BTreeSet::from([0, self.blocks() - 1]);
-        blocks.extend(classes.0.iter().filter_map(|class| class.first()));
+        blocks.extend(classes.blocks.iter().filter_map(|class| class.first()));
         let are_independent = !self.runner.launch.function.kernel.links_blocks();
         if are_independent && let Some(block) = classes.heaviest() {
             // A block is likeliest to race with its neighbours.
@@ -136,17 +152,17 @@ impl Sampler<'_> {
     }
 
     /// The blocks to run from each class, in proportion to its size, and each one's weight.
-    pub fn choose<'c>(&self, classes: &'c Classes, pilot: &Stratum) -> Vec<(&'c [u64], f64)> {
+    pub fn choose(&self, classes: &Classes, pilot: &Stratum) -> Vec<(Vec<u64>, f64)> {
         let affordable =
             (self.limits.sample_fuel / pilot.block_cost()).min(self.limits.sampled_blocks);
-        let probed: usize = classes.0.iter().map(Vec::len).sum();
+        let probed: usize = classes.blocks.iter().map(Vec::len).sum();
         let remaining = self.blocks() - pilot.run.blocks.len() as u64;
-        let choose = |class: &'c Vec<u64>| {
+        let choose = |class: &Vec<u64>| {
             let share = class.len() as f64 / probed as f64;
             let count = ((affordable as f64 * share) as usize).clamp(1, class.len());
-            (&class[..count], share * remaining as f64 / count as f64)
+            (classes.pick(class, count), share * remaining as f64 / count as f64)
         };
-        classes.0.iter().filter(|class| !class.is_empty()).map(choose).collect()
+        classes.blocks.iter().filter(|class| !class.is_empty()).map(choose).collect()
     }
 
     /// What the whole launch would have done. Every stratum must have been counted.
