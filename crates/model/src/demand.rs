@@ -171,6 +171,8 @@ impl Demand {
         let single_pass = lines_with(listing, "ATOMS.POPC");
         // Each round of a compare-and-swap loop also loads.
         let swapped = lines_with(listing, "ATOMS.CAST");
+        // These copies go from the L2 straight to shared memory, and so cross the banks only once.
+        let direct = lines_with(listing, "LDGSTS.E.BYPASS");
         let total = activity.total();
         let stored_sectors = total.stores.l2_sectors + total.atomics.l2_sectors;
         let written_per_sector = activity.dram_write_bytes / stored_sectors.max(1.0);
@@ -192,11 +194,15 @@ impl Demand {
                     let rounds = counts.shared_requests + counts.atomic_replays;
                     cost.cycles[Unit::DataCache] += bank_cycles(gpu, rounds);
                 }
+                if !direct.contains(&instruction.ptx_line) {
+                    let local = counts.local_requests.min(counts.l1_wavefronts);
+                    cost.cycles[Unit::DataCache] += bank_cycles(gpu, counts.l1_wavefronts - local);
+                }
                 charge_local(gpu, cost, counts, local);
                 charge_global(gpu, cost, counts, activity.l2_miss_ratio, written_per_sector);
                 if let Class::Mma(product) | Class::Wmma(product) = instruction.class {
-                    cost.cycles[Unit::Tensor] +=
-                        instruction.counts.executions * tensor_cycles(gpu, product);
+                    let cycles = tensor_cycles(gpu, product) * gpu.tensor_warp_slowdown;
+                    cost.cycles[Unit::Tensor] += counts.executions * cycles;
                 }
             });
         }
@@ -304,7 +310,7 @@ fn charge_shared(
     cost.cycles[Unit::DataCache] += bank_cycles(gpu, actual);
 }
 
-/// Charges the L1, the L2 and DRAM. `written_per_sector` is the bytes that reach DRAM for each
+/// Charges the L2 and DRAM. `written_per_sector` is the bytes that reach DRAM for each
 /// sector that is stored to the L2.
 fn charge_global(
     gpu: &Gpu,
@@ -313,8 +319,6 @@ fn charge_global(
     l2_miss_ratio: f64,
     written_per_sector: f64,
 ) {
-    let wavefronts = counts.l1_wavefronts - counts.local_requests.min(counts.l1_wavefronts);
-    cost.cycles[Unit::DataCache] += bank_cycles(gpu, wavefronts);
     cost.cycles[Unit::Issue] += counts.constant_replays / f64::from(gpu.schedulers);
     let replays = if counts.atomics.requests > 0.0 { counts.atomic_replays } else { 0.0 };
     // A store takes the L2 as long for a part of a line as for all of it.

@@ -16,6 +16,8 @@ pub struct Gpu {
     pub copy_gbs: f64,
     /// What cuBLAS reaches on a large FP32 matmul.
     pub cublas_fp32_tflops: f64,
+    /// What it reaches in BF16 with FP32 sums, as a share of the tensor cores' peak for those.
+    pub cublas_bf16_share: f64,
 
     pub max_warps_per_sm: u32,
     pub max_blocks_per_sm: u32,
@@ -41,6 +43,8 @@ pub struct Gpu {
     pub l2_bytes_per_cycle: f64,
     /// How many times longer the tensor cores take when their sums are in FP32.
     pub tensor_fp32_sum_slowdown: f64,
+    /// The same for one warp's `mma.sync` or WMMA, where only a warpgroup reaches their peak.
+    pub tensor_warp_slowdown: f64,
 
     /// In cycles.
     pub l1_latency: f64,

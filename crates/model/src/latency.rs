@@ -4,18 +4,30 @@
 //! stall, and which earlier loads to wait for. Walking the code once adds those up. Each basic
 //! block's cycles count as often as it runs, but the walk takes the blocks in the order in which
 //! they are listed, whatever path the warps took.
+//!
+//! A loop that waits for asynchronous copies is walked round many times instead, since a copy may
+//! be waited for several iterations after it began.
+
+use std::ops::RangeInclusive;
 
 use crate::activity::Activity;
-use crate::demand::LocalMisses;
+use crate::class::Class;
+use crate::copy_queue::{Arrival, CopyQueue, groups_left};
+use crate::demand::{LocalMisses, SECTOR_BYTES};
 use crate::gpu::Gpu;
 use crate::listing::{Listing, SCOREBOARDS, Sass};
 use crate::pipe::Pipe;
+use crate::predict::SM_PORT_BYTES;
 use crate::weights::Weights;
 
 /// Cycles until the result of a shuffle, a transcendental or a special register is there.
 const SHORT_LATENCY: f64 = 24.0;
 /// Cycles that a taken branch or a barrier holds a warp up.
 pub(crate) const CONTROL_LATENCY: f64 = 12.0;
+/// A pipeline's first iterations fill it. As many again stand for all the rest.
+const FILLING_ITERATIONS: usize = 12;
+/// A wait for copies that runs in under this share of a loop's iterations is for its last ones.
+const DRAINING_SHARE: f64 = 1.0 / 3.0;
 
 /// A result that has been asked for.
 #[derive(Clone, Copy, Default)]
@@ -43,12 +55,12 @@ struct Walk<'a> {
     weights: &'a Weights<'a>,
     l2_miss_ratio: f64,
     local: LocalMisses,
+    /// In a block.
+    warps: f64,
     /// In cycles.
     now: f64,
     scoreboards: [Pending; SCOREBOARDS],
-    /// The asynchronous copies not yet committed, and the groups that are.
-    open_copies: Pending,
-    copy_groups: Vec<Pending>,
+    copies: CopyQueue,
     result: Latency,
 }
 
@@ -66,10 +78,10 @@ impl Latency {
             weights,
             l2_miss_ratio: activity.l2_miss_ratio,
             local,
+            warps: weights.blocks.get(listing.entry).map_or(1.0, |all| all / activity.blocks),
             now: 0.0,
             scoreboards: Default::default(),
-            open_copies: Pending::default(),
-            copy_groups: Vec::new(),
+            copies: CopyQueue::default(),
             result: Self {
                 working: 0.0,
                 waiting: vec![0.0; listing.code.len()],
@@ -81,7 +93,15 @@ impl Latency {
         for blocks in listing.loops() {
             loop_ends[*blocks.start()] = Some(*blocks.end());
         }
-        for (index, loop_end) in loop_ends.into_iter().enumerate() {
+        let mut index = 0;
+        while let Some(&loop_end) = loop_ends.get(index) {
+            if let Some(end) = loop_end
+                && walk.is_pipeline(index..=end)
+            {
+                walk.pipeline(index..=end);
+                index = end + 1;
+                continue;
+            }
             // An iteration that is not counted comes first, so that what it prefetches is in flight.
             if let Some(end) = loop_end {
                 for block in index..=end {
@@ -89,12 +109,58 @@ impl Latency {
                 }
             }
             walk.block(index, weights.blocks[index]);
+            index += 1;
         }
         walk.result
     }
 }
 
 impl Walk<'_> {
+    /// Whether a loop waits for copies, and no loop inside it does.
+    fn is_pipeline(&self, blocks: RangeInclusive<usize>) -> bool {
+        let depth = &self.listing.flow.depth;
+        let own_depth = depth[*blocks.end()];
+        let waits = |&block: &usize| {
+            let mut code = self.listing.blocks[block].code.clone();
+            self.weights.blocks[block] > 0.0 && code.any(|pc| self.is_copy_wait(pc))
+        };
+        blocks.filter(waits).map(|block| depth[block]).max() == Some(own_depth)
+    }
+
+    fn is_copy_wait(&self, pc: usize) -> bool {
+        groups_left(&self.listing.code[pc]).is_some()
+            && self.weights.origins[pc].is_some_and(|origin| origin.class == Class::CopyWait)
+    }
+
+    /// Walks a loop's first iterations, and counts the later of them for those that follow too.
+    fn pipeline(&mut self, blocks: RangeInclusive<usize>) {
+        let flow = &self.listing.flow;
+        let counts = &self.weights.blocks;
+        let header = flow.header[*blocks.end()].unwrap_or(*blocks.start());
+        let iterations = counts[header].max(f64::MIN_POSITIVE);
+        let entries = flow.parent[header].map_or(iterations, |outside| counts[outside]);
+        let trips = (iterations / entries.max(1.0)).max(1.0);
+        let walked = (trips.round() as usize).min(2 * FILLING_ITERATIONS);
+        let filling = walked / 2;
+        let steady_share = (1.0 - filling as f64 / trips) / (walked - filling) as f64;
+        for trip in 0..walked {
+            let share = if trip < filling { 1.0 / trips } else { steady_share };
+            for block in blocks.clone().filter(|&block| counts[block] > 0.0) {
+                let start = self.now;
+                for pc in self.listing.blocks[block].code.clone() {
+                    let executions = self.weights.shares[pc];
+                    if !self.is_copy_wait(pc) || executions >= DRAINING_SHARE * iterations {
+                        self.wait_for_operands(pc, share * counts[block]);
+                    }
+                    self.issue(pc, share * counts[block]);
+                }
+                // The copies go on during an inner loop's other iterations.
+                let repeats = (counts[block] / iterations - 1.0).max(0.0);
+                self.copies.advance(repeats * (self.now - start));
+            }
+        }
+    }
+
     /// Walks a basic block, and counts its cycles `times` times.
     fn block(&mut self, block: usize, times: f64) {
         if self.weights.blocks[block] == 0.0 {
@@ -133,8 +199,8 @@ impl Walk<'_> {
         };
         match sass.name() {
             // These are `cp.async` and `cp.async.commit_group`.
-            "LDGSTS" => self.open_copies = pending,
-            "LDGDEPBAR" => self.copy_groups.push(std::mem::take(&mut self.open_copies)),
+            "LDGSTS" => self.copies.start(pc, self.now, self.transfer(pc), self.latency(pc)),
+            "LDGDEPBAR" => self.copies.commit(),
             _ => {
                 if let Some(scoreboard) = sass.schedule.sets
                     && pending.ready_at > self.scoreboards[scoreboard].ready_at
@@ -147,17 +213,23 @@ impl Walk<'_> {
         let cycles = (f64::from(sass.schedule.stall.max(1)) + control) * self.weights.kept[pc];
         self.result.working += cycles * times;
         self.now += cycles;
+        // The warps of one scheduler take turns at its tensor core.
+        if sass.pipe() == Pipe::Tensor {
+            let others = (self.warps / f64::from(self.gpu.schedulers) - 1.0).max(0.0);
+            self.copies.advance(others * cycles);
+        }
     }
 
-    /// The latest group of copies that it waits for. `DEPBAR.LE SB0, 0x1` waits until one is left.
     fn awaited_copies(&self, sass: &Sass) -> Option<Pending> {
-        if sass.name() != "DEPBAR" {
-            return None;
-        }
-        let (_, rest) = sass.operands.split_once(", 0x")?;
-        let digits = rest.split(',').next()?.trim();
-        let groups_left = usize::from_str_radix(digits, 16).ok()?;
-        self.copy_groups.iter().rev().nth(groups_left).copied()
+        let Arrival { at, instruction } = self.copies.awaited_by(sass)?;
+        Some(Pending { ready_at: at, load: Some(instruction), source: instruction })
+    }
+
+    /// The cycles for which a copy takes the SM's port, when every warp of a block makes it.
+    fn transfer(&self, pc: usize) -> f64 {
+        let counts = self.weights.origins[pc].map(|origin| origin.counts).unwrap_or_default();
+        let bytes = SECTOR_BYTES * counts.loads.l2_sectors / counts.executions.max(1e-9);
+        self.warps * bytes / SM_PORT_BYTES
     }
 
     /// The mean cycles from an instruction's issue to its result.

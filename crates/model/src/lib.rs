@@ -9,6 +9,7 @@ mod audit;
 mod catalogue;
 mod class;
 mod copies;
+mod copy_queue;
 mod demand;
 mod facts;
 mod flops;

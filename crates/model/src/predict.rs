@@ -54,7 +54,7 @@ const OVERLAP_PER_BLOCK: f64 = 0.3;
 /// waits grow by this factor times the cube of DRAM's load.
 const CONGESTION: f64 = 5.0;
 /// The most that one SM can draw from the L2 in a cycle, however idle the others are.
-const SM_PORT_BYTES: f64 = 2.0 * SECTOR_BYTES;
+pub(crate) const SM_PORT_BYTES: f64 = 2.0 * SECTOR_BYTES;
 /// SMs count as idle if an even spread of the blocks would take less than this share of the time.
 const EVEN_SHARE: f64 = 0.7;
 /// Latency is the limiter if the units alone would take less than this share of that even time.

@@ -113,3 +113,17 @@ fn only_a_geforce_is_slower_at_tensor_sums_in_fp32() {
     };
     assert_eq!(["rtx-a6000", "rtx3090"].map(both), [[4.0, 4.0], [4.0, 8.0]]);
 }
+
+#[test]
+fn one_warps_products_fall_short_of_hoppers_peak() {
+    let product = MatrixProduct { multiply_adds: 2048, operand_bits: 16, has_fp32_sums: true };
+    let of = |gpu| cycles(gpu, Unit::Tensor, Class::Mma(product), "HMMA", Counts::default());
+    assert_eq!(["a100-40gb", "h100"].map(of), [2.0, 1.59]);
+}
+
+#[test]
+fn a_copy_that_bypasses_the_l1_crosses_the_banks_once() {
+    let copy = Counts { shared_wavefronts: [4.0; 3], l1_wavefronts: 4.0, ..Counts::default() };
+    let passes = |machine| cycles("a100-40gb", Unit::DataCache, Class::Memory, machine, copy);
+    assert_eq!(["LDGSTS.E.128", "LDGSTS.E.BYPASS.128"].map(passes), [8.0, 4.0]);
+}

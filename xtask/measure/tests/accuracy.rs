@@ -9,6 +9,7 @@ fn predictions_are_within_a_third_of_published_times() {
         ("reduce_halving", 1, "guarded instructions are issued"),
         ("reduce_atomic", 1, "atomics on floats are slower"),
         ("histogram_words_shared", 3, "neighbouring atomics share a queue"),
+        ("flash_d128_128x64_causal", 2, "blocks of every length are sampled"),
     ];
     for (words, count, reason) in cases {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpcamp-measure"));
