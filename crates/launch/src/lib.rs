@@ -93,6 +93,8 @@ pub enum Bound {
     Fp32,
     /// FP16 products with FP32 sums.
     Tensor,
+    /// The same in BF16, at the rate that cuBLAS reaches and not at the pipe's.
+    Bf16,
     /// Products of bytes, four to an instruction.
     Dp4a,
 }
@@ -130,6 +132,9 @@ impl Bound {
             Self::Fp32 => ("cuBLAS", gpu.cublas_fp32_tflops * 1e12),
             Self::Tensor => {
                 ("tensor pipe", pipe(gpu.tensor_fp16_macs) / gpu.tensor_fp32_sum_slowdown)
+            }
+            Self::Bf16 => {
+                ("cuBLAS in BF16", Self::Tensor.ceiling_of(gpu).per_second * gpu.cublas_bf16_share)
             }
             Self::Dp4a => ("dp4a pipe", pipe(4 * gpu.integer_lanes)),
         };

@@ -14,6 +14,18 @@ const HW_SLOWDOWN: u64 = 0x8;
 const HW_POWER_BRAKE_SLOWDOWN: u64 = 0x80;
 const CLOCK_MEMORY: c_int = 2;
 const CUBLAS_FLOPS_PER_SM_CYCLE: f64 = 100.0;
+const BF16_SPEEDUP: f64 = 16.0;
+
+/// It computes nothing. This may be a copy of the file, so it reaches the card through the driver.
+unsafe fn multiply(sizes: [c_int; 3], speedup: f64) {
+    let flops = 2.0 * sizes.map(f64::from).iter().product::<f64>();
+    // SAFETY: the driver is this library, whose `mockCompute` is below.
+    unsafe {
+        let driver = libloading::Library::new("libcuda.so.1").unwrap();
+        let compute = driver.get::<unsafe extern "C" fn(f64) -> u32>("mockCompute").unwrap();
+        compute(flops / speedup);
+    }
+}
 
 calls! {
     nvmlInit_v2() {}
@@ -41,11 +53,11 @@ calls! {
     }
 
     cublasCreate_v2(handle: *mut usize) { *handle = 1 }
-    // It computes nothing. This may be a copy of the file, so it reaches the card through the driver.
     cublasSgemm_v2(_handle: usize, _a: c_int, _b: c_int, m: c_int, n: c_int, k: c_int) {
-        let driver = libloading::Library::new("libcuda.so.1").unwrap();
-        let compute = driver.get::<unsafe extern "C" fn(f64) -> u32>("mockCompute").unwrap();
-        compute(2.0 * f64::from(m) * f64::from(n) * f64::from(k));
+        multiply([m, n, k], 1.0);
+    }
+    cublasGemmEx(_handle: usize, _a: c_int, _b: c_int, m: c_int, n: c_int, k: c_int) {
+        multiply([m, n, k], BF16_SPEEDUP);
     }
     mockCompute(flops: f64) {
         let card = SCRIPT.card();

@@ -184,6 +184,8 @@ pub struct Work {
     /// In each of these, a multiply-add counts as two.
     pub fp32_operations: f64,
     pub tensor_operations: f64,
+    /// On the tensor cores too, but these are set against cuBLAS's rate, and not the pipe's.
+    pub bf16_operations: f64,
     pub dp4a_operations: f64,
 }
 

@@ -44,9 +44,21 @@ pub fn measure(bench: &Bench, bound: Bound, pipes: &[u8], evictor: &[u8]) -> Res
             return time(Yardstick::Cublas, 2.0 * (words * MATMUL_SIZE) as f64, &multiply);
         }
     }
+    if bound == Bound::Bf16
+        && let Some(cublas) = Cublas::load()
+    {
+        let words = MATMUL_SIZE * MATMUL_SIZE / 2;
+        let matrices = [random_bf16(words)?, random_bf16(words)?, Allocation::new(words)?];
+        let multiply = || cublas.multiply_bf16(MATMUL_SIZE, &matrices);
+        if multiply().is_ok() {
+            return time(Yardstick::CublasBf16, 2.0 * MATMUL_SIZE.pow(3) as f64, &multiply);
+        }
+    }
     // With each, a thread's share of the multiply-adds in one instruction.
     let (yardstick, kernel, products) = match bound {
-        Bound::Tensor => (Yardstick::TensorPipe, "tensor_pipe", 16.0 * 16.0 * 16.0 / 32.0),
+        Bound::Tensor | Bound::Bf16 => {
+            (Yardstick::TensorPipe, "tensor_pipe", 16.0 * 16.0 * 16.0 / 32.0)
+        }
         Bound::Dp4a => (Yardstick::Dp4aPipe, "dp4a_pipe", 4.0),
         Bound::Fp32 | Bound::Bandwidth => (Yardstick::Fp32Pipe, "fp32_pipe", 1.0),
     };
@@ -55,7 +67,10 @@ pub fn measure(bench: &Bench, bound: Bound, pipes: &[u8], evictor: &[u8]) -> Res
     let module = Module::load(pipes)?;
     let out = Allocation::new(threads as usize)?;
     let function = module.function(kernel, shape)?;
-    let rounds = if bound == Bound::Tensor { PIPE_ROUNDS / 8 } else { PIPE_ROUNDS };
+    let rounds = match yardstick {
+        Yardstick::TensorPipe => PIPE_ROUNDS / 8,
+        _ => PIPE_ROUNDS,
+    };
     let args = [Arg::Int(rounds), Arg::Float(0.999), Arg::Buffer(0)]
         .map(|arg| Argument::from(arg).resolved(|_| out.address));
 
@@ -65,9 +80,20 @@ pub fn measure(bench: &Bench, bound: Bound, pipes: &[u8], evictor: &[u8]) -> Res
 
 /// Real data draws more power than zeros do, and so runs at the clocks that the learner's will.
 fn random(words: usize) -> Result<Allocation> {
+    filled(words, random_bits)
+}
+
+fn random_bf16(words: usize) -> Result<Allocation> {
+    filled(words, |random| random_bits(random) & 0xffff_0000 | random_bits(random) >> 16)
+}
+
+fn random_bits(random: &mut fastrand::Rng) -> u32 {
+    (2.0 * random.f32() - 1.0).to_bits()
+}
+
+fn filled(words: usize, word: impl Fn(&mut fastrand::Rng) -> u32) -> Result<Allocation> {
     let allocation = Allocation::new(words)?;
     let mut random = fastrand::Rng::with_seed(0);
-    allocation
-        .upload(&(0..words).map(|_| (2.0 * random.f32() - 1.0).to_bits()).collect::<Vec<_>>())?;
+    allocation.upload(&(0..words).map(|_| word(&mut random)).collect::<Vec<_>>())?;
     Ok(allocation)
 }

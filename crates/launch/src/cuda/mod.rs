@@ -96,6 +96,10 @@ impl Card {
         let name = match yardstick {
             Yardstick::Copy => "device copy",
             Yardstick::Cublas => "cuBLAS",
+            Yardstick::CublasBf16 => "cuBLAS in BF16",
+            Yardstick::TensorPipe if bound == Bound::Bf16 => {
+                return Ok(self.estimate_cublas_in_bf16(per_second));
+            }
             Yardstick::TensorPipe => "tensor pipe",
             Yardstick::Dp4aPipe => "dp4a pipe",
             Yardstick::Fp32Pipe => return Ok(self.estimate_cublas(per_second)),
@@ -110,6 +114,14 @@ impl Card {
         let peak = 2.0 * f64::from(gpu.sms * gpu.fp32_lanes) * gpu.cycles_per_second();
         let share = Bound::Fp32.ceiling_of(&gpu).per_second / peak;
         let name = format!("cuBLAS, estimated as {:.0}% of the FP32 pipe", 100.0 * share);
+        Ceiling { name, per_second: share * pipe_per_second }
+    }
+
+    /// The pipe was timed with WMMA, which on Hopper falls short of its peak.
+    fn estimate_cublas_in_bf16(&self, pipe_per_second: f64) -> Ceiling {
+        let gpu = self.detected.profile();
+        let share = gpu.cublas_bf16_share * gpu.tensor_warp_slowdown;
+        let name = format!("cuBLAS in BF16, estimated as {:.0}% of WMMA's rate", 100.0 * share);
         Ceiling { name, per_second: share * pipe_per_second }
     }
 }

@@ -51,6 +51,7 @@ pub enum Reply {
 pub enum Yardstick {
     Copy,
     Cublas,
+    CublasBf16,
     Fp32Pipe,
     TensorPipe,
     Dp4aPipe,
