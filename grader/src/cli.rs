@@ -4,9 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use warpcamp_exercise::Size;
 use warpcamp_launch::DeviceSpec;
 
 use crate::commands;
+use crate::commands::sweep::{self, Sweep};
 
 /// A GPU course that grades real CUDA on any laptop.
 ///
@@ -39,6 +41,8 @@ pub enum Command {
     Web(commands::web::Web),
     /// Check that your work is right, and how much of the GPU it uses
     Check(Check),
+    /// Show the machine code under each line of source, with how often it ran and what it cost
+    Asm(commands::asm::Asm),
     /// List the exercises
     List {
         /// Print JSON
@@ -65,7 +69,12 @@ pub enum Command {
     /// Print an exercise's solution
     Solution(Seeded),
     /// List your attempts at an exercise
-    History { exercise: Option<String> },
+    History {
+        exercise: Option<String>,
+        /// Compare two of them by their numbers, counter by counter
+        #[arg(long, num_args = 2, value_names = ["A", "B"])]
+        compare: Vec<NonZeroUsize>,
+    },
     /// Bring back your best attempt, keeping a backup
     Restore {
         exercise: String,
@@ -120,7 +129,7 @@ pub struct Seeded {
     pub seed: Option<u64>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Check {
     /// [default: the one whose folder this is, or else the one you were last at]
     #[arg(value_name = "EXERCISE")]
@@ -143,11 +152,22 @@ pub struct Check {
     /// Seeds the inputs, the sampling and the scenario [default: the workspace's, or 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// Save traces and pictures here [default: EXERCISE.out, beside your file]
+    /// Run only the case of this size, as in rows=40,cols=70. That records no pass
+    #[arg(long, value_name = "NAME=N,…", conflicts_with = "all")]
+    pub size: Option<Size>,
+    /// Define a macro. Such a check is not recorded
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = sweep::define)]
+    #[arg(conflicts_with = "all")]
+    pub defines: Vec<String>,
+    /// Check once with each value of a macro, as in TILE=16,32,64, and compare them
+    #[arg(long, value_name = "NAME=A,B,…", conflicts_with_all = ["all", "out"])]
+    pub sweep: Vec<Sweep>,
+    /// Save traces and pictures here, and the arrays of the case of --size, or of the one that
+    /// fails, as .npy [default: EXERCISE.out, beside your file, with no arrays]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Also write a web page: the roofline, the annotated source and the counters
-    #[arg(long, value_name = "F.html")]
+    /// Also write JSON, or a web page with the roofline, the machine code and the counters
+    #[arg(long, value_name = "F.html|F.json")]
     pub report: Option<PathBuf>,
     /// Print one JSON object a line
     #[arg(long)]

@@ -28,6 +28,7 @@ pub fn submission(path: &Path) -> Result<Submission> {
         bytes: read(path)?,
         name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         folder: std::path::absolute(path).ok().and_then(|path| path.parent()?.canonicalize().ok()),
+        defines: Vec::new(),
     })
 }
 

@@ -51,6 +51,7 @@ impl Progress {
         let doing = match stage {
             Stage::Compiling => "compiling",
             Stage::SmallCases => "running the small cases",
+            Stage::OneSize => "running that case",
             Stage::Running => "running the program",
             Stage::Judging => "judging the result",
             Stage::Timing => "running the timed case",

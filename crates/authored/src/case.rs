@@ -258,6 +258,10 @@ impl Case for AuthoredCase {
         self.problem.manifest.size(&self.setting)
     }
 
+    fn size_values(&self) -> Vec<usize> {
+        self.problem.manifest.sizes().map(|name| self.setting.scalars[name] as usize).collect()
+    }
+
     fn is_secret(&self) -> bool {
         let cases = &self.problem.manifest.cases;
         cases.secret.contains(&self.setting) && !cases.public.contains(&self.setting)
@@ -315,13 +319,7 @@ impl Case for AuthoredCase {
         self.layout.buffers[buffer].element.value(bits)
     }
 
-    fn element(&self, buffer: usize, mut index: usize) -> String {
-        let Buffer { name, shape, .. } = &self.layout.buffers[buffer];
-        let mut subscripts = String::new();
-        for size in shape.iter().rev() {
-            subscripts.insert_str(0, &format!("[{}]", index % size));
-            index /= size;
-        }
-        format!("{name}{subscripts}")
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        Some(self.layout.buffers[buffer].shape.clone())
     }
 }

@@ -220,6 +220,12 @@ impl Manifest {
         shown.chain(data).collect::<Vec<_>>().join(", ")
     }
 
+    /// The names of the scalars that are whole numbers.
+    pub fn sizes(&self) -> impl Iterator<Item = &str> {
+        let scalars = self.parameters.iter().filter(|parameter| parameter.buffer.is_none());
+        scalars.filter(|scalar| scalar.element == Element::Int).map(|scalar| scalar.name.as_str())
+    }
+
     /// Those that a data folder may hold.
     pub fn data_file_names(&self) -> Vec<String> {
         let layout = self.layout(&self.cases.timed.scalars).expect("the cases are validated");

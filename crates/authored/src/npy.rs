@@ -1,12 +1,10 @@
 //! NumPy's `.npy` files of plain numbers, in versions 1 to 3 of the format that
 //! `numpy.lib.format` documents.
 
+use warpcamp_exercise::npy::{self, MAGIC};
+
 use crate::element::{Element, little_endian};
 use crate::manifest::Buffer;
-
-const MAGIC: &[u8] = b"\x93NUMPY";
-/// The header is padded so that the data starts at a multiple of this.
-const ALIGNMENT: usize = 64;
 
 struct Array<'a> {
     kind: Kind,
@@ -48,28 +46,16 @@ pub fn read(file: &[u8], buffer: &Buffer) -> Result<Vec<u8>, String> {
     Ok(buffer.element.encode(values()))
 }
 
-/// NumPy has no bfloat16, so that is written as float32, which holds it exactly.
 pub fn write(bytes: &[u8], buffer: &Buffer) -> Vec<u8> {
     let descr = match buffer.element {
         Element::Int => "<i4",
-        Element::Float | Element::Bfloat16 => "<f4",
+        Element::Float => "<f4",
         Element::Double => "<f8",
         Element::Half => "<f2",
         Element::Byte => "|u1",
+        Element::Bfloat16 => return npy::file_of_bfloat16(&buffer.shape, bytes),
     };
-    let shape: String = buffer.shape.iter().map(|size| format!("{size},")).collect();
-    let mut header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape})}}");
-    let unpadded = MAGIC.len() + 4 + header.len() + 1;
-    header += &" ".repeat(unpadded.next_multiple_of(ALIGNMENT) - unpadded);
-    header.push('\n');
-
-    let length = (header.len() as u16).to_le_bytes();
-    let mut file = [MAGIC, &[1, 0], &length, header.as_bytes()].concat();
-    match buffer.element {
-        Element::Bfloat16 => file.extend(bytes.chunks(2).flat_map(|half| [0, 0, half[0], half[1]])),
-        _ => file.extend_from_slice(bytes),
-    }
-    file
+    npy::file(descr, &buffer.shape, bytes)
 }
 
 impl<'a> Array<'a> {

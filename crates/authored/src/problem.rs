@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use warpcamp_exercise::{Case, Param, Problem, Signature};
+use warpcamp_exercise::{Case, Dimension, Param, Problem, Signature};
 
 use crate::answer::Answers;
 use crate::case::AuthoredCase;
@@ -72,6 +72,21 @@ impl Problem for Authored {
 
     fn timed_cases(&self, seed: u64) -> Vec<Box<dyn Case>> {
         vec![Box::new(self.case(&self.manifest.cases.timed, seed))]
+    }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        self.manifest.sizes().map(Dimension::new).collect()
+    }
+
+    /// A student's bundle has no reference to ask about any other.
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        let cases = &self.manifest.cases;
+        let timed = self.case(&cases.timed, seed);
+        if timed.size_values() == values && !timed.is_secret() {
+            return Ok(Box::new(timed));
+        }
+        let sizes: Vec<_> = cases.public.iter().map(|case| self.manifest.size(case)).collect();
+        Err(format!("it has answers only for its own cases: {}", sizes.join("; ")))
     }
 
     fn needs_solve(&self) -> bool {

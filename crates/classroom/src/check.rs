@@ -125,6 +125,13 @@ impl Outcome {
         }
     }
 
+    /// Only a page shows it, and it is most of a report's bytes.
+    pub fn drop_machine_code(&mut self) {
+        if let Self::Report(report) = self {
+            report.machine_code.clear();
+        }
+    }
+
     /// Why it must not be scored, if it must not.
     pub fn held(&self) -> Option<String> {
         match self {

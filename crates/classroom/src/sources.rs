@@ -151,6 +151,7 @@ impl Sources {
             name: name.into(),
             bytes: self.main_bytes().into(),
             folder: folder.map(|folder| folder.join(inner).components().collect()),
+            defines: Vec::new(),
         }
     }
 
@@ -168,6 +169,9 @@ impl Sources {
         }
         for kernel in &mut report.kernels {
             kernel.lines.retain(|line| is_own(&line.location.file));
+        }
+        for line in report.machine_code.iter_mut().flat_map(|code| &mut code.lines) {
+            line.location.take_if(|location| !is_own(&location.file));
         }
     }
 }

@@ -7,7 +7,7 @@ use warpcamp_ptx::ir::{
     Access, Barrier, Block, BlockId, Collective, Exit, Fixed, Function, Inst, Op, Program, Reg,
     Semantics, SiteId,
 };
-use warpcamp_ptx::opcode::Arithmetic;
+use warpcamp_ptx::opcode::{Arithmetic, Update};
 use warpcamp_ptx::passes::{self, Loop, Slots};
 
 pub use self::bases::{BoundsCheck, CHECKED_BASES};
@@ -19,6 +19,8 @@ pub enum Translation {
     Fast,
     /// Each opcode runs where it stands, by its meaning in the table, and checks its own addresses.
     Literal,
+    /// With the steps that a [`crate::Watch`] needs.
+    Watched,
 }
 
 pub struct Code {
@@ -70,6 +72,15 @@ pub enum Step {
     Load(Transfer),
     Store(Transfer),
     Other(Box<Inst<Op>>),
+    Watched(Box<Watched>),
+}
+
+pub enum Watched {
+    /// One whose result is a float.
+    Arithmetic(Inst<Arithmetic>, Alu, Vec<Slot>),
+    /// It only notes the store or the atomic that is the next step.
+    Write(Inst<Op>, Access),
+    FloatAtomic(Inst<Op>, Access, Update),
 }
 
 /// A load or a store, with its operands in line.
@@ -176,15 +187,24 @@ fn product(exit: &Inst<Exit>) -> Option<(Alu, Vec<Slot>)> {
 
 fn steps(body: Vec<Inst<Op>>, translation: Translation) -> Vec<Step> {
     let checks = match translation {
-        Translation::Fast => bases::bounds_checks(&body),
+        Translation::Fast | Translation::Watched => bases::bounds_checks(&body),
         Translation::Literal => vec![BoundsCheck::Own; body.len()],
     };
     let mut steps = Vec::new();
     for (inst, check) in body.into_iter().zip(checks) {
+        if translation == Translation::Watched
+            && let Some(watched) = Watched::of(&inst)
+        {
+            let is_whole_step = !matches!(watched, Watched::Write(..));
+            steps.push(Step::Watched(Box::new(watched)));
+            if is_whole_step {
+                continue;
+            }
+        }
         let step = match inst.op {
             Op::Arithmetic(opcode) => {
                 let alu = match translation {
-                    Translation::Fast => Alu::new(&opcode),
+                    Translation::Fast | Translation::Watched => Alu::new(&opcode),
                     Translation::Literal => Alu::literal(&opcode),
                 };
                 if let Some(Step::Alu(last, slots, sites)) = steps.last_mut()
@@ -206,6 +226,23 @@ fn steps(body: Vec<Inst<Op>>, translation: Translation) -> Vec<Step> {
         steps.push(step);
     }
     steps
+}
+
+impl Watched {
+    fn of(inst: &Inst<Op>) -> Option<Self> {
+        match inst.op {
+            Op::Arithmetic(op) if op.result_type().is_float() && !op.is_copy() => {
+                let Inst { defs, uses, site, .. } = inst.clone();
+                let slots = slots_of(inst).collect();
+                Some(Self::Arithmetic(Inst { op, defs, uses, site }, Alu::new(&op), slots))
+            }
+            Op::Atomic(access, update) if update.ty.is_float() && !access.swaps => {
+                Some(Self::FloatAtomic(inst.clone(), access, update))
+            }
+            Op::Store(access) | Op::Atomic(access, _) => Some(Self::Write(inst.clone(), access)),
+            _ => None,
+        }
+    }
 }
 
 impl Transfer {

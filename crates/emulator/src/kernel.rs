@@ -24,6 +24,7 @@ pub struct Kernel {
     program: Program,
     translation: Translation,
     slices: [OnceLock<Option<Code>>; 3],
+    watched: OnceLock<Option<Code>>,
     pub(crate) code: Code,
     pub(crate) sites: Vec<Site>,
     pub(crate) locations: Vec<Option<Location>>,
@@ -73,6 +74,7 @@ impl Kernel {
             loop_depths,
             locations,
             slices: Default::default(),
+            watched: OnceLock::new(),
             program,
             translation,
             code,
@@ -176,6 +178,21 @@ impl Kernel {
             Exit::Unsupported(what) => Some(what.as_str()),
             _ => None,
         })
+    }
+
+    /// The line in the PTX of each of its instructions, and the line of source that it came from.
+    pub fn ptx_lines(&self) -> impl Iterator<Item = (u32, Option<&Location>)> {
+        let places = self.sites.iter().zip(&self.locations);
+        places.filter(|(site, _)| site.ptx_line > 0).map(|(site, at)| (site.ptx_line, at.as_ref()))
+    }
+
+    pub(crate) fn watched(&self) -> &Code {
+        let build = || {
+            let mut program = self.program.clone();
+            let loops = passes::order(&mut program);
+            Code::new(&program, &loops, Translation::Watched, None)
+        };
+        self.watched.get_or_init(build).as_ref().unwrap_or(&self.code)
     }
 
     pub(crate) fn location(&self, site: SiteId) -> Option<Location> {

@@ -20,6 +20,7 @@ mod module;
 mod sanitize;
 mod texture;
 mod touch;
+mod watch;
 
 pub use count::{Direction, has_bank_conflict};
 pub use fault::{AccessError, Fault, FaultCause, FaultKind, Region, Thread};
@@ -36,3 +37,4 @@ pub use texture::Texture;
 pub use touch::{Detail, Touch, Usage};
 pub use warpcamp_ptx::fuel::{Fuel, WARP_START};
 pub use warpcamp_ptx::ir::AlignedOperand;
+pub use watch::{Computation, Watch};

@@ -24,6 +24,8 @@ pub struct Submission {
     pub bytes: Vec<u8>,
     /// Where its own headers are.
     pub folder: Option<PathBuf>,
+    /// Macros to compile it with, each `NAME` or `NAME=VALUE` on one line.
+    pub defines: Vec<String>,
 }
 
 /// What a check may use. Nothing is fetched or opened until it is asked for.
@@ -57,6 +59,7 @@ pub trait Machine {
 pub enum Stage {
     Compiling,
     SmallCases,
+    OneSize,
     Timing,
     TimingSolution,
     TimingStarter,
@@ -80,16 +83,26 @@ pub enum CheckError {
 
 impl Submission {
     pub fn of_text(name: &str, text: &str) -> Self {
-        Self { name: name.into(), bytes: text.into(), folder: None }
+        Self { name: name.into(), bytes: text.into(), folder: None, defines: Vec::new() }
     }
 
     pub fn source(&self) -> Result<Source, warpcamp_toolchain::NotText> {
         Ok(Source { folder: self.folder.clone(), ..Source::decode(&self.name, &self.bytes)? })
     }
 
+    /// As it is to be compiled.
     pub(crate) fn decoded(&self) -> Step<Source> {
         let refuse = |problem| Finding::error(Kind::Compile, format!("{} {problem}", self.name));
-        Ok(self.source().map_err(refuse)?)
+        let mut source = self.source().map_err(refuse)?;
+        if !self.defines.is_empty() {
+            let directive = |define: &String| {
+                let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+                format!("#define {name} {value}\n")
+            };
+            let directives: String = self.defines.iter().map(directive).collect();
+            source.text = format!("{directives}#line 1\n{}", source.text);
+        }
+        Ok(source)
     }
 }
 

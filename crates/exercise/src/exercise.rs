@@ -39,7 +39,7 @@ pub enum Grading {
 
 impl Exercise {
     pub fn check(&self, attempt: &Attempt) -> Result<Report, CheckError> {
-        judge::check(self.name, self.judge(), attempt)
+        judge::check(self.name, attempt, &|attempt, report| self.judge().judge(attempt, report))
     }
 
     /// As `list --json` names it.

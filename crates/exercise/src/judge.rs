@@ -8,6 +8,8 @@ use crate::report::{Report, Verdict};
 use crate::stop::{Step, Stop};
 
 const MAX_PRINTED_BYTES: usize = 4096;
+/// For a case that was asked for. The emulator and the runtime keep more than this.
+const MAX_PRINTED_BYTES_ALONE: usize = 1 << 19;
 
 /// A file that is handed out beside the task sheet, and is never graded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,19 +44,23 @@ pub trait Judge: Sync {
     fn judge(&self, attempt: &Attempt, report: &mut Report) -> Step<()>;
 }
 
+type Procedure<'a> = &'a dyn Fn(&Attempt, &mut Report) -> Step<()>;
+
+/// `judge` is as [`Judge::judge`].
 pub(crate) fn check(
     exercise: &str,
-    judge: &dyn Judge,
     attempt: &Attempt,
+    judge: Procedure,
 ) -> Result<Report, CheckError> {
     fallback::check_with_fallback(attempt.machine, |machine| {
         check_once(exercise, judge, &Attempt { machine, ..*attempt })
     })
 }
 
-fn check_once(exercise: &str, judge: &dyn Judge, attempt: &Attempt) -> Result<Report, CheckError> {
+fn check_once(exercise: &str, judge: Procedure, attempt: &Attempt) -> Result<Report, CheckError> {
     let mut report = Report::new(exercise, "", "", attempt.seed);
-    match judge.judge(attempt, &mut report) {
+    report.defines = attempt.submission.defines.clone();
+    match judge(attempt, &mut report) {
         Ok(()) => {}
         Err(Stop::Error(CheckError::Card(error @ CardError::Timing(_))))
             if !attempt.machine.is_automatic() =>
@@ -62,10 +68,11 @@ fn check_once(exercise: &str, judge: &dyn Judge, attempt: &Attempt) -> Result<Re
             report = fallback::inconclusive(report, &error);
         }
         Err(Stop::Error(error)) => return Err(error),
-        Err(Stop::Verdict { verdict, findings, printed, attachments }) => {
+        Err(Stop::Verdict { verdict, findings, printed, attachments, case }) => {
             report.verdict = verdict;
             report.printed = printed;
-            report.attachments = attachments;
+            report.attachments.extend(attachments);
+            report.drawings.extend(case.and_then(|case| case.map));
             report.findings.splice(0..0, findings);
         }
     }
@@ -73,6 +80,16 @@ fn check_once(exercise: &str, judge: &dyn Judge, attempt: &Attempt) -> Result<Re
     if report.verdict.is_learners_fault() && warpcamp_runtime::blame_gaps(&mut report.findings) {
         report.verdict = Verdict::Unsupported;
     }
-    report.printed.truncate(report.printed.floor_char_boundary(MAX_PRINTED_BYTES));
+    cut_printed(&mut report);
     Ok(report)
+}
+
+/// It ends after a whole line, if there is one.
+fn cut_printed(report: &mut Report) {
+    let limit = if report.is_of_one_size() { MAX_PRINTED_BYTES_ALONE } else { MAX_PRINTED_BYTES };
+    if report.printed.len() > limit {
+        let kept = &report.printed[..report.printed.floor_char_boundary(limit)];
+        report.printed.truncate(kept.rfind('\n').map_or(kept.len(), |end| end + 1));
+        report.printed_is_cut = true;
+    }
 }

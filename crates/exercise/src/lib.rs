@@ -7,6 +7,7 @@
 
 mod advice;
 mod attempt;
+mod compiled;
 mod control;
 mod data;
 mod exercise;
@@ -14,6 +15,7 @@ mod fallback;
 mod host;
 mod judge;
 mod kernel;
+pub mod npy;
 mod profile;
 mod program;
 mod report;
@@ -23,19 +25,21 @@ mod target;
 
 pub use advice::advise_on_all;
 pub use attempt::{Attempt, CheckError, Machine, Stage, Submission};
+pub use compiled::Compiled;
 pub use data::{Floats, Random};
 pub use exercise::{Exercise, Grading};
 pub use fallback::{Predicting, Unsuited, card_trouble, reference_beside};
 pub use judge::{Handout, Judge};
 pub use kernel::{
-    Answer, Case, Dimension, Expected, KernelTask, Kernels, Mismatch, Param, Problem, Signature,
-    ToolRun, Work, build_answer, each_element, solve_declaration,
+    Answer, Case, Dimension, ElementType, Expected, KernelTask, Kernels, Mismatch, OneSize, Param,
+    Problem, Signature, Size, SizeError, ToolRun, Work, WrongElements, build_answer, each_element,
+    solve_declaration,
 };
 pub use profile::kernel_report;
 pub use program::{ProgramCase, ProgramTask, Target};
 pub use report::{
-    Attachment, Drawing, KernelReport, LineReport, Performance, Report, Timeline, Verdict,
-    WorkUnit, is_gpu_file,
+    Attachment, CaseReport, CaseTime, Drawing, KernelReport, LineReport, Performance, Report,
+    Timeline, Verdict, WorkUnit, is_gpu_file,
 };
 pub use scenario_line::{scenario_named_in, with_scenario_line};
 pub use stop::{Step, Stop, require_no_errors};

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use warpcamp_diagnostics::{Fact, Finding, Location};
-use warpcamp_launch::{Basis, Device, DeviceSpec};
+use warpcamp_launch::{Basis, Device, DeviceSpec, MachineCode};
 use warpcamp_model::{Counters, Example, Limiter, Metric, Resource, Seconds};
 use warpcamp_runtime::Outcome;
+
+use crate::compiled::Compiled;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -27,6 +29,15 @@ pub struct Report {
     pub cases_passed: usize,
     /// What the kernel printed in the case that failed, or else in the first.
     pub printed: String,
+    /// Whether it printed more than that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub printed_is_cut: bool,
+    /// The kernel's case that was asked for, or else the one that failed, unless that is secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case: Option<CaseReport>,
+    /// The macros that the file was compiled with, as `-D` takes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defines: Vec<String>,
     /// Whether a kernel exercise was answered by a host function.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_solve: bool,
@@ -41,6 +52,28 @@ pub struct Report {
     /// For the command to save beside the learner's file.
     #[serde(skip)]
     pub attachments: Vec<Attachment>,
+    /// Empty until [`Self::add_machine_code`] is called.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub machine_code: Vec<MachineCode>,
+    #[serde(skip)]
+    pub compiled: Compiled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseReport {
+    /// As `--size` takes it.
+    pub size: String,
+    /// No other size was run, so the verdict says nothing of the exercise as a whole.
+    pub is_alone: bool,
+    /// Of a case that ran alone, and was right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<CaseTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseTime {
+    pub seconds: Seconds,
+    pub basis: Basis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -173,12 +206,27 @@ impl Report {
             kernels: Vec::new(),
             cases_passed: 0,
             printed: String::new(),
+            printed_is_cut: false,
+            case: None,
+            defines: Vec::new(),
             has_solve: false,
             timeline: None,
             facts: Vec::new(),
             drawings: Vec::new(),
             attachments: Vec::new(),
+            machine_code: Vec::new(),
+            compiled: Compiled::default(),
         }
+    }
+
+    pub fn is_of_one_size(&self) -> bool {
+        self.case.as_ref().is_some_and(|case| case.is_alone)
+    }
+
+    /// Lists the kernels' instructions. A report that was read from JSON has no more to give.
+    pub fn add_machine_code(&mut self) -> Result<(), warpcamp_toolchain::Error> {
+        self.machine_code.extend(std::mem::take(&mut self.compiled).machine_code()?);
+        Ok(())
     }
 
     /// Names the device whose time counts.

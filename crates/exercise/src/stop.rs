@@ -4,7 +4,8 @@ use warpcamp_diagnostics::{Finding, Kind};
 use warpcamp_launch::{CardError, Failure, findings};
 
 use crate::attempt::CheckError;
-use crate::report::{Attachment, Verdict};
+use crate::kernel::{Case, Evidence};
+use crate::report::{Attachment, Drawing, Verdict};
 
 #[derive(Debug)]
 pub enum Stop {
@@ -13,8 +14,18 @@ pub enum Stop {
         findings: Vec<Finding>,
         printed: String,
         attachments: Vec<Attachment>,
+        case: Option<Box<FailedCase>>,
     },
     Error(CheckError),
+}
+
+/// What is known of the kernel's case in which a check stopped.
+#[derive(Debug, Default)]
+pub struct FailedCase {
+    pub(crate) size_values: Vec<usize>,
+    /// Until it has been put into words, and into the map.
+    pub(crate) evidence: Option<Evidence>,
+    pub(crate) map: Option<Drawing>,
 }
 
 pub type Step<T> = Result<T, Stop>;
@@ -47,7 +58,13 @@ impl Stop {
     /// The first finding must be an error.
     pub(crate) fn of(findings: Vec<Finding>) -> Self {
         let verdict = verdict_of(findings[0].kind);
-        Self::Verdict { verdict, findings, printed: String::new(), attachments: Vec::new() }
+        Self::Verdict {
+            verdict,
+            findings,
+            printed: String::new(),
+            attachments: Vec::new(),
+            case: None,
+        }
     }
 
     /// Says which case it happened in.
@@ -62,6 +79,28 @@ impl Stop {
         self
     }
 
+    /// The same for a kernel's case, which can then be asked for by its size.
+    pub(crate) fn of_case(mut self, failed: &dyn Case) -> Self {
+        if let Self::Verdict { case, .. } = &mut self {
+            case.get_or_insert_default().size_values = failed.size_values();
+        }
+        self.in_case(&failed.size())
+    }
+
+    pub(crate) fn with_evidence(mut self, evidence: Option<Evidence>) -> Self {
+        if let Self::Verdict { case, .. } = &mut self {
+            case.get_or_insert_default().evidence = evidence;
+        }
+        self
+    }
+
+    pub(crate) fn failed_case(&self) -> Option<&FailedCase> {
+        match self {
+            Self::Verdict { case, .. } => case.as_deref(),
+            Self::Error(_) => None,
+        }
+    }
+
     /// Keeps only the verdict, and the first finding's kind and lines. Its indices, thread numbers
     /// and buffer lengths would give the sizes away, as would whatever the kernel printed.
     pub(crate) fn in_secret_case(self) -> Self {
@@ -73,7 +112,13 @@ impl Stop {
             finding = finding.at(Some(annotation.location.clone()), "");
         }
         let findings = vec![finding];
-        Self::Verdict { verdict, findings, printed: String::new(), attachments: Vec::new() }
+        Self::Verdict {
+            verdict,
+            findings,
+            printed: String::new(),
+            attachments: Vec::new(),
+            case: None,
+        }
     }
 
     /// For what happened to one of the course's own files, which is never the learner's fault.

@@ -140,10 +140,23 @@ impl DeviceCode {
         Ok(self.function(self.symbol(name)?)?)
     }
 
+    /// The kernels that are defined in the user's own files, as far as they can be decoded.
+    pub fn users_functions(&self) -> Vec<Arc<Function>> {
+        let Ok(module) = self.module() else { return Vec::new() };
+        let own = module.kernel_names().filter(|symbol| module.is_users(symbol));
+        own.filter_map(|symbol| self.function(symbol).ok()).collect()
+    }
+
     /// The disassembler takes half a second to start, so call this early, on another thread. A
     /// failure comes back when a time is predicted.
     pub fn disassemble_early(&self) {
         let _ = self.assembly.text();
+    }
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.name)
     }
 }
 
@@ -154,6 +167,11 @@ impl Function {
             static_shared_bytes: self.resources.static_shared_bytes,
             max_threads: self.kernel.max_threads(),
         }
+    }
+
+    /// Of its whole translation unit.
+    pub(crate) fn ptx(&self) -> &str {
+        &self.assembly.binary.ptx
     }
 
     pub(crate) fn listing(&self) -> Result<&Listing, warpcamp_toolchain::Error> {

@@ -34,6 +34,7 @@ pub struct Profiled {
     /// The time that the GPU spent on moving and filling memory.
     pub transfers: Seconds,
     pub fuel: Fuel,
+    pub printed: String,
 }
 
 impl Emulated {
@@ -68,6 +69,7 @@ impl Emulated {
         let budget = Budget { per_block: fuel, total: fuel };
         let mut profiles = Vec::new();
         let mut spent = 0;
+        let mut printed = String::new();
         for call in &job.calls {
             let launch = self.configure(code, call, &loaded)?;
             let runner = Runner::new(&self.gpu, &loaded.instance, &launch);
@@ -75,9 +77,10 @@ impl Emulated {
             let run = require_finished(run)?;
             profiles.push(launch.profile(&self.gpu, &run.activity.expect("it was counted"))?);
             spent += run.fuel;
+            printed += &run.output;
         }
         let outputs = loaded.outputs(job, &loaded.memory);
-        Ok(Profiled { outputs, profiles, transfers: Seconds(0.0), fuel: spent })
+        Ok(Profiled { outputs, profiles, transfers: Seconds(0.0), fuel: spent, printed })
     }
 
     /// Runs the job in full, with neither the sanitizer nor the counters.

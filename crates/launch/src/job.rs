@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use warpcamp_emulator::Buffer;
+use warpcamp_emulator::{Buffer, Watch};
 use warpcamp_model::Shape;
 
 /// What an output holds before a kernel writes it: a NaN that no arithmetic gives.
@@ -38,6 +38,9 @@ pub struct HostBuffer {
     /// Empty unless the host gives them.
     #[serde(skip)]
     pub contents: Arc<Vec<u32>>,
+    /// The element of an output whose writers the emulator is to note: see [`Output::watch`].
+    #[serde(skip)]
+    pub watched: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,7 +77,7 @@ pub struct Job {
 }
 
 /// An output buffer after a job.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Output {
     /// An index into the job's buffers.
     pub buffer: usize,
@@ -83,6 +86,8 @@ pub struct Output {
     /// In elements, which are words unless the buffer says otherwise.
     pub length: usize,
     pub element_bytes: usize,
+    /// What the emulator saw, if an element was [`HostBuffer::watched`].
+    pub watch: Option<Box<Watch>>,
     /// One bit for each element that has a value: all, of a buffer that starts with values.
     written: Vec<u32>,
 }
@@ -120,6 +125,7 @@ impl HostBuffer {
             bytes: 4 * words,
             element_bytes: 4,
             contents: Arc::default(),
+            watched: None,
         }
     }
 
@@ -144,7 +150,7 @@ impl HostBuffer {
         contents: Arc<Vec<u32>>,
     ) -> Self {
         let bytes = length * element_bytes;
-        Self { name: name.into(), role, words: bytes.div_ceil(4), bytes, element_bytes, contents }
+        Self { role, bytes, element_bytes, contents, ..Self::output(name, bytes.div_ceil(4)) }
     }
 }
 
@@ -212,7 +218,7 @@ impl Output {
             Role::Total | Role::InPlace => bit_set(length, |_| true),
             _ => written(length),
         };
-        Self { buffer, role, words, length, element_bytes, written }
+        Self { buffer, role, words, length, element_bytes, watch: None, written }
     }
 
     pub fn of_emulated(index: usize, host: &HostBuffer, buffer: &Buffer) -> Self {
@@ -222,10 +228,11 @@ impl Output {
             let line = buffer.written.get(first_byte / 128).copied().unwrap_or(0);
             line >> (first_byte % 128) & ((1 << size) - 1) != 0
         };
-        Self::new(index, host, buffer.words.snapshot(), |length| match size {
+        let output = Self::new(index, host, buffer.words.snapshot(), |length| match size {
             4 => buffer.written_words(),
             _ => bit_set(length, is_written),
-        })
+        });
+        Self { watch: buffer.watch.clone(), ..output }
     }
 
     /// For a device that cannot say what was stored to: whatever is no longer poison. A part of the

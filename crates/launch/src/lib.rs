@@ -15,6 +15,7 @@ pub mod findings;
 mod job;
 mod launch;
 mod loaded;
+mod machine_code;
 pub mod sampling;
 mod spec;
 
@@ -33,8 +34,9 @@ pub use emulated::{Emulated, Profiled, SMALL_CASE_BUDGET, USER_DATA_FUEL};
 pub use job::{Arg, Argument, Call, HostBuffer, Job, Output, Role};
 pub use launch::{Instruments, Launch, Profile, Runner, add_hidden_hazards};
 use loaded::Loaded;
+pub use machine_code::{CodeInstruction, CodeLine, MachineCode};
 pub use spec::{DeviceSpec, DeviceSpecError};
-pub use warpcamp_emulator::{FaultKind, Fuel, Hazard, HazardKind};
+pub use warpcamp_emulator::{FaultKind, Fuel, Hazard, HazardKind, Watch};
 
 pub trait Device {
     /// As `--device` names it.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpcamp_emulator::{Buffer, DevicePtr, Instance, Memory};
+use warpcamp_emulator::{Buffer, DevicePtr, Instance, Memory, Watch};
 
 use crate::{DeviceCode, Failure, HostBuffer, Job, Output, Role};
 
@@ -53,6 +53,9 @@ impl HostBuffer {
             is_output: matches!(self.role, Role::Output | Role::List),
             is_total: matches!(self.role, Role::Total | Role::InPlace),
             bytes: self.bytes,
+            watch: self
+                .watched
+                .map(|index| Box::new(Watch::new((index * self.element_bytes) as u64))),
             ..Buffer::new(&self.name, words)
         }
     }

@@ -255,7 +255,7 @@ fn queueing(atomic: &Instruction, is_aggregated: bool) -> f64 {
 }
 
 /// Charges `count` executions of a machine instruction to the issue slots and to its pipe.
-fn charge_issue(gpu: &Gpu, cost: &mut LineCost, sass: &Sass, count: f64) {
+pub(crate) fn charge_issue(gpu: &Gpu, cost: &mut LineCost, sass: &Sass, count: f64) {
     cost.instructions += count;
     cost.cycles[Unit::Issue] += count / f64::from(gpu.schedulers);
     let mut occupy = |unit, lanes: u32| cost.cycles[unit] += count * 32.0 / f64::from(lanes);

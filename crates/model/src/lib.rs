@@ -5,6 +5,7 @@
 //! The header of `predict.rs` gives the algorithm and its limits.
 
 mod activity;
+mod annotate;
 mod audit;
 mod catalogue;
 mod class;
@@ -29,6 +30,7 @@ mod units;
 mod weights;
 
 pub use activity::{Activity, Counts, Example, Instruction, Traffic};
+pub use annotate::{Annotations, Cost, SassInstruction, annotate};
 pub use audit::Doubt;
 pub use catalogue::{CatalogueError, Entry, Figure};
 pub use class::{Class, MatrixProduct, SlowCall};

@@ -12,6 +12,11 @@ pub(crate) const SCOREBOARDS: usize = 6;
 /// One machine instruction.
 #[derive(Clone, Debug)]
 pub(crate) struct Sass {
+    /// In bytes, from the start of its section.
+    pub address: u32,
+    pub label: Option<String>,
+    /// As the disassembler prints it.
+    pub text: String,
     /// With its modifiers: `LDS.128`.
     pub opcode: String,
     pub operands: String,
@@ -172,6 +177,7 @@ struct Reader<'a> {
     labels: HashMap<&'a str, usize>,
     /// These are of the instruction that comes next.
     ptx_line: Option<u32>,
+    label: Option<&'a str>,
     function: usize,
     is_slow_path: bool,
     continues_block: bool,
@@ -191,9 +197,10 @@ impl<'a> Reader<'a> {
                     Schedule::decode(u64::from_str_radix(digits, 16).unwrap_or_default());
             }
         } else if let Some(rest) = line.strip_prefix("/*")
-            && let Some((_address, rest)) = rest.split_once("*/")
+            && let Some((address, rest)) = rest.split_once("*/")
         {
-            self.instruction(rest.split(';').next().unwrap_or_default().trim());
+            let address = u32::from_str_radix(address, 16).unwrap_or_default();
+            self.instruction(address, rest.split(';').next().unwrap_or_default().trim());
         } else if let Some(label) = line.strip_suffix(':') {
             self.label(label);
         }
@@ -201,6 +208,7 @@ impl<'a> Reader<'a> {
 
     fn label(&mut self, label: &'a str) {
         self.continues_block = false;
+        self.label = Some(label);
         self.labels.insert(label, self.listing.blocks.len());
         let starts_function = !label.starts_with(".L");
         if starts_function {
@@ -212,11 +220,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn instruction(&mut self, text: &str) {
-        let is_guarded = text.starts_with('@');
-        let text = if is_guarded { text.split_once(' ').unwrap_or_default().1 } else { text };
+    fn instruction(&mut self, address: u32, whole: &str) {
+        let is_guarded = whole.starts_with('@');
+        let text = if is_guarded { whole.split_once(' ').unwrap_or_default().1 } else { whole };
         let (opcode, operands) = text.split_once(' ').unwrap_or((text, ""));
         let sass = Sass {
+            address,
+            label: self.label.take().map(String::from),
+            text: whole.into(),
             opcode: opcode.into(),
             operands: operands.into(),
             known_pipe: Pipe::of(opcode),

@@ -34,7 +34,8 @@ use crate::state::recorder::Recorder;
 const PERIOD: Duration = Duration::from_millis(20);
 /// How long a program has to say where it is, once it is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
-const MAX_PRINTED_BYTES: u64 = 4096;
+/// More than any report keeps, so that it can tell when it has cut.
+const MAX_PRINTED_BYTES: u64 = 1 << 20;
 const SESSION_STACK_BYTES: usize = 64 << 20;
 
 /// Why we ended a program.

@@ -34,6 +34,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     Ok(AtomicFile::with_contents(&target, Access::Default, bytes)?.replace_durably()?)
 }
 
+/// For a file that can be made again, and so need not wait for the disk.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    Ok(AtomicFile::with_contents(path, Access::Default, bytes)?.replace()?)
+}
+
 /// For a file that can be made again. It never replaces one.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     Ok(AtomicFile::with_contents(path, Access::Default, bytes)?.create()?)

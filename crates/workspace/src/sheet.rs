@@ -52,8 +52,11 @@ fn contract(task: &KernelTask) -> String {
     let declarations: Vec<_> = problem.kernels().iter().enumerate().map(declare).collect();
     let target = (1000.0 * task.target).round() / 10.0;
     let measure = if problem.is_irregular() { "of the best known speed" } else { "utilisation" };
+    let timed = problem
+        .timed_size()
+        .map_or_else(String::new, |size| format!("\nThe timed case has {size}."));
     let goal = format!(
-        "## To pass\n\nBe right at every size, with no fault, and reach more than {target}% {measure}."
+        "## To pass\n\nBe right at every size, with no fault, and reach more than {target}% {measure}.{timed}"
     );
     if let Some(declaration) = solve_declaration(problem).filter(|_| problem.needs_solve()) {
         return format!(

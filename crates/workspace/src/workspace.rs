@@ -11,6 +11,7 @@ use warpcamp_text::{decode, decode_for_parsing};
 use crate::disk;
 use crate::error::Error;
 use crate::event::{Event, Score, Tried};
+use crate::figures::Figures;
 use crate::journal::{self, Journal, Repair};
 use crate::progress::Progress;
 use crate::settings::{self, Settings};
@@ -126,6 +127,10 @@ impl Workspace {
         if disk::read(&copy)?.as_deref() != Some(source) {
             disk::write(&copy, source)?;
         }
+        if let Some(figures) = Figures::of(report) {
+            let json = serde_json::to_vec(&figures).expect("they are plain data");
+            disk::replace(&self.figures_path(exercise, &tried), &json)?;
+        }
         let progress = self.progress()?;
         let repeats = progress.attempts(exercise.name).last().is_some_and(|(_, last)| {
             (&last.source, &last.device, last.verdict)
@@ -139,6 +144,12 @@ impl Workspace {
         let path = self.copy_of(exercise, tried);
         let copy = disk::read(&path)?.filter(|bytes| disk::digest(bytes) == tried.source);
         copy.ok_or(Error::LostAttempt { path })
+    }
+
+    /// `None` if it was not timed, or its counters are lost. To check it again brings them back.
+    pub fn figures_of(&self, exercise: &Exercise, tried: &Tried) -> Option<Figures> {
+        tried.score.as_ref()?;
+        serde_json::from_slice(&disk::read(&self.figures_path(exercise, tried)).ok()??).ok()
     }
 
     /// Puts the starter back. Gives the backup, if there was an edit to keep.
@@ -213,6 +224,11 @@ impl Workspace {
         // The digest comes from a file that anyone can edit.
         let digest: String = tried.source.chars().filter(char::is_ascii_hexdigit).collect();
         self.own("attempts").join(exercise.name).join(format!("{digest}-{}", exercise.file_name()))
+    }
+
+    fn figures_path(&self, exercise: &Exercise, tried: &Tried) -> PathBuf {
+        let digest = disk::digest(format!("{} {}", tried.source, tried.device).as_bytes());
+        self.own("counters").join(exercise.name).join(format!("{digest}.json"))
     }
 
     /// With the file's bytes.

@@ -5,13 +5,29 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, Result, bail};
 
 use crate::progress::Progress;
+use crate::render::comparison::{Comparison, compare};
 use crate::render::standing;
 use crate::{course, here};
 
-pub fn history(name: Option<&str>, progress: &Progress) -> Result<String> {
+pub fn history(
+    name: Option<&str>,
+    compared: &[NonZeroUsize],
+    progress: &Progress,
+) -> Result<String> {
     let workspace = here::required(progress)?;
-    let name = here::exercise(name, Some(&workspace))?.name;
-    let rows = standing::attempts(&workspace.progress()?, name);
+    let exercise = here::exercise(name, Some(&workspace))?;
+    let name = exercise.name;
+    let record = workspace.progress()?;
+    let rows = standing::attempts(&record, name);
+    if let Some(numbers) = compared.last_chunk() {
+        let indices = numbers.map(|number| number.get() - 1);
+        let Comparison { lines, notes } = compare(&workspace, &record, exercise, indices)
+            .with_context(|| {
+                format!("{name} has only the attempts that `warpcamp history {name}` lists")
+            })?;
+        let lines: Vec<_> = lines.into_iter().map(|(line, _)| line).collect();
+        return Ok(format!("{}\n\n{}", lines.join("\n"), notes.join("\n")));
+    }
     if rows.is_empty() {
         return Ok(format!("{name} has not been checked yet."));
     }

@@ -3,24 +3,35 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use warpcamp_exercise::{Attempt, Exercise, Grading, Report, Submission, Verdict};
+use warpcamp_exercise::{Attempt, Exercise, Grading, OneSize, Report, Size, Submission, Verdict};
 use warpcamp_launch::DeviceSpec;
 use warpcamp_workspace::Workspace;
 
+use super::report_file::ReportFile;
+use super::sweep::{self, HOW_TO_TAKE_A_MACRO};
 use crate::cli::Check;
 use crate::devices::LazyDevices;
 use crate::progress::Progress;
 use crate::{Status, course, files, here, render};
 
 /// What is to be checked.
-struct Subject {
-    exercise: &'static Exercise,
-    submission: Submission,
+pub(super) struct Subject {
+    pub exercise: &'static Exercise,
+    pub submission: Submission,
     /// `None` for the course's own starter or solution.
     file: Option<PathBuf>,
 }
 
 impl Subject {
+    fn require_preprocessor(&self) -> Result<()> {
+        let name = &self.submission.name;
+        let extension = Path::new(name).extension().unwrap_or_default();
+        let is_cuda = !matches!(self.exercise.grading, Grading::Config(_))
+            && !["py", "rs"].iter().any(|other| extension.eq_ignore_ascii_case(other));
+        ensure!(is_cuda, "-D and --sweep define macros of CUDA C++, which {name} is not");
+        Ok(())
+    }
+
     fn is_file_of(&self, workspace: &Workspace) -> bool {
         let checked = self.file.as_ref().and_then(|file| file.canonicalize().ok());
         checked.is_some() && checked == workspace.file(self.exercise).canonicalize().ok()
@@ -36,61 +47,167 @@ impl Subject {
     }
 }
 
-pub fn run(arguments: &Check, progress: &Progress) -> Result<Status> {
-    let workspace = here::workspace(progress)?;
-    let workspace = workspace.as_ref();
-    let seed = arguments.seed.or(workspace.map(Workspace::seed)).unwrap_or(0);
-    let device = match (&arguments.device, workspace) {
-        (Some(device), _) => device.clone(),
-        (None, Some(workspace)) => here::device(workspace, workspace.device())?,
-        (None, None) => DeviceSpec::Auto,
-    };
-    // A wrong call is reported before anything is fetched.
-    arguments.report.as_deref().map(refuse_all_but_pages).transpose()?;
-    let subjects = subjects(arguments, workspace, seed)?;
-    let machine = LazyDevices::new(&device, progress);
+/// The files that a call names, and the machine to check them on.
+pub(super) struct Checker<'a> {
+    arguments: &'a Check,
+    progress: &'a Progress,
+    workspace: Option<Workspace>,
+    seed: u64,
+    pub machine: LazyDevices,
+    pub subjects: Vec<Subject>,
+}
 
-    let (mut status, mut checks) = (Status::Passed, Vec::new());
-    for subject in subjects {
-        let Subject { exercise, submission, .. } = &subject;
-        let seed = arguments.seed.or_else(|| subject.own_scenario(workspace)).unwrap_or(seed);
-        let show = |stage| progress.stage(exercise.name, stage);
-        let report =
-            exercise.check(&Attempt { submission, seed, machine: &machine, progress: &show })?;
-        progress.clear();
-        // Before printing, which fails if the reader has left.
-        let kept = keep(&subject, &report, arguments.out.as_deref(), workspace);
-        super::print(&match (arguments.json, checks.is_empty()) {
-            (true, _) => serde_json::to_string(&report)?,
-            (false, true) => render::report(&report, submission),
-            (false, false) => format!("\n{}", render::report(&report, submission)),
-        })?;
-        kept?.iter().for_each(|note| progress.note(note));
-        status = status.max(match report.verdict {
-            Verdict::Passed => Status::Passed,
-            verdict if verdict.is_learners_fault() => Status::FellShort,
-            _ => Status::Trouble,
-        });
-        checks.push((report, subject.submission));
+impl<'a> Checker<'a> {
+    /// A wrong call is reported here, before anything is fetched.
+    pub fn new(arguments: &'a Check, progress: &'a Progress) -> Result<Self> {
+        let workspace = here::workspace(progress)?;
+        let seed = arguments.seed.or(workspace.as_ref().map(Workspace::seed)).unwrap_or(0);
+        let device = match (&arguments.device, &workspace) {
+            (Some(device), _) => device.clone(),
+            (None, Some(workspace)) => here::device(workspace, workspace.device())?,
+            (None, None) => DeviceSpec::Auto,
+        };
+        let subjects = subjects(arguments, workspace.as_ref(), seed)?;
+        if !arguments.defines.is_empty() || !arguments.sweep.is_empty() {
+            subjects.iter().try_for_each(Subject::require_preprocessor)?;
+        }
+        let machine = LazyDevices::new(&device, progress);
+        Ok(Self { arguments, progress, workspace, seed, machine, subjects })
     }
-    if let Some(path) = &arguments.report {
-        let page = render::page(&checks, machine.devices()?.emulator.gpu());
-        std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
-        progress.note(&format!("Wrote {}.", path.display()));
+
+    pub fn check(&self, subject: &Subject, defines: &[String]) -> Result<Report> {
+        let submission = Submission { defines: defines.into(), ..subject.submission.clone() };
+        let own_scenario = || subject.own_scenario(self.workspace.as_ref());
+        let exercise = subject.exercise;
+        let doing = [&[exercise.name.into()], defines].concat().join(" ");
+        let attempt = Attempt {
+            submission: &submission,
+            seed: self.arguments.seed.or_else(own_scenario).unwrap_or(self.seed),
+            machine: &self.machine,
+            progress: &|stage| self.progress.stage(&doing, stage),
+        };
+        let saves_arrays = self.arguments.out.is_some() && self.subjects.len() == 1;
+        let at_size = |size: &Size| {
+            let mut one = OneSize::new(exercise, size, attempt.seed)
+                .with_context(|| format!("{} cannot take that size", exercise.name))?;
+            one.saves_arrays = saves_arrays;
+            anyhow::Ok(one.check(&attempt)?)
+        };
+        let mut report = match &self.arguments.size {
+            Some(size) => at_size(size)?,
+            None => exercise.check(&attempt)?,
+        };
+        if let Some(failed) = report.case.as_ref().filter(|case| saves_arrays && !case.is_alone) {
+            let again = at_size(&failed.size.parse()?)?;
+            report.attachments = again.attachments;
+        }
+        self.progress.clear();
+        Ok(report)
+    }
+
+    /// Checks a file, records the attempt, and prints the report.
+    fn check_and_show(&self, subject: &Subject, is_first: bool) -> Result<Report> {
+        let Check { defines, out, json, .. } = self.arguments;
+        let report = self.check(subject, defines)?;
+        // Before printing, which fails if the reader has left.
+        let kept = keep(subject, &report, out.as_deref(), self.workspace.as_ref());
+        super::print(&match (json, is_first) {
+            (true, _) => serde_json::to_string(&report)?,
+            (false, true) => render::report(&report, &subject.submission),
+            (false, false) => format!("\n{}", render::report(&report, &subject.submission)),
+        })?;
+        kept?.iter().for_each(|note| self.progress.note(note));
+        if !defines.is_empty() && report.verdict == Verdict::CompileError {
+            self.progress.note(HOW_TO_TAKE_A_MACRO);
+        }
+        if let Some(failed) = report.case.as_ref().filter(|case| !case.is_alone && !json) {
+            self.progress.note(&format!("`--size {}` runs that case alone.", failed.size));
+        }
+        Ok(report)
+    }
+
+    /// Checks a file once for each variant, and prints their table. The status is the best one's.
+    fn sweep(&self, subject: &Subject, variants: &[Vec<String>]) -> Result<Swept> {
+        let mut reports = Vec::new();
+        for defines in variants {
+            let report = self.check(subject, defines)?;
+            if self.arguments.json {
+                super::print(&serde_json::to_string(&report)?)?;
+            }
+            reports.push(report);
+        }
+        let rows =
+            render::sweep::of_checks(&Vec::from_iter(&reports), self.arguments.defines.len());
+        let table = render::sweep::render(&rows);
+        let best = render::sweep::best(&rows).unwrap_or(0);
+        if !self.arguments.json {
+            let heading = render::heading(
+                &Report { defines: self.arguments.defines.clone(), ..reports[best].clone() },
+                &subject.submission,
+            );
+            super::print(&format!("{heading}\n\n{table}"))?;
+        }
+        let is_alike = |pair: &[Report]| {
+            pair[0].kernels == pair[1].kernels && pair[0].timeline == pair[1].timeline
+        };
+        let is_in_vain = reports.iter().all(|report| report.verdict == Verdict::CompileError)
+            || reports.len() > 1 && rows[best].cost.is_some() && reports.windows(2).all(is_alike);
+        if is_in_vain {
+            self.progress.note(&format!("The values made no difference. {HOW_TO_TAKE_A_MACRO}"));
+        }
+        Ok(Swept { status: status_of(&reports[best]), table, reports })
+    }
+}
+
+struct Swept {
+    reports: Vec<Report>,
+    table: String,
+    status: Status,
+}
+
+pub fn run(arguments: &Check, progress: &Progress) -> Result<Status> {
+    let file = arguments.report.as_deref().map(ReportFile::new).transpose()?;
+    let variants = sweep::variants(&arguments.defines, &arguments.sweep)?;
+    let checker = Checker::new(arguments, progress)?;
+
+    let mut status = Status::Passed;
+    let mut checks = Vec::new();
+    let mut tables = Vec::new();
+    for (index, subject) in checker.subjects.iter().enumerate() {
+        let reports = if arguments.sweep.is_empty() {
+            let report = checker.check_and_show(subject, index == 0)?;
+            status = status.max(status_of(&report));
+            vec![report]
+        } else {
+            let swept = checker.sweep(subject, &variants)?;
+            status = status.max(swept.status);
+            tables.push(swept.table);
+            swept.reports
+        };
+        if file.is_some() {
+            checks.extend(reports.into_iter().map(|report| (report, subject.submission.clone())));
+        }
+    }
+    match file {
+        Some(file) if file.is_page => {
+            checks.iter_mut().try_for_each(|(report, _)| report.add_machine_code())?;
+            let gpu = checker.machine.devices()?.emulator.gpu();
+            file.write(&render::page(&tables, &checks, gpu), progress)?;
+        }
+        Some(file) => {
+            file.write_json(&Vec::from_iter(checks.iter().map(|(report, _)| report)), progress)?
+        }
+        None => {}
     }
     Ok(status)
 }
 
-fn refuse_all_but_pages(path: &Path) -> Result<()> {
-    let is_page = path.extension().is_some_and(|extension| {
-        ["html", "htm"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    });
-    ensure!(
-        is_page,
-        "--report would overwrite {} with a web page; give a name that ends in .html",
-        path.display()
-    );
-    Ok(())
+fn status_of(report: &Report) -> Status {
+    match report.verdict {
+        Verdict::Passed => Status::Passed,
+        verdict if verdict.is_learners_fault() => Status::FellShort,
+        _ => Status::Trouble,
+    }
 }
 
 fn subjects(arguments: &Check, workspace: Option<&Workspace>, seed: u64) -> Result<Vec<Subject>> {
@@ -144,7 +261,9 @@ fn keep(
         // Another seed is another scenario.
         let is_set_task =
             report.seed == workspace.seed() || !matches!(exercise.grading, Grading::Config(_));
-        subject.is_file_of(workspace) && is_set_task
+        // The file alone would not earn this verdict again.
+        let is_plain_check = report.defines.is_empty() && !report.is_of_one_size();
+        subject.is_file_of(workspace) && is_set_task && is_plain_check
     };
     if let Some(workspace) = workspace.filter(is_own) {
         workspace.record_check(exercise, &submission.bytes, report)?;

@@ -1,11 +1,13 @@
 //! One function for each command.
 
+pub mod asm;
 mod browse;
 pub mod class;
 pub mod export;
 pub mod fleet;
 pub mod run;
 pub mod study;
+pub mod sweep;
 pub mod vision;
 pub mod web;
 
@@ -13,6 +15,7 @@ mod attempts;
 mod check;
 mod completions;
 mod init;
+mod report_file;
 pub mod setup;
 mod start;
 mod watch;
@@ -40,6 +43,7 @@ pub fn run(command: Option<Command>) -> Result<Status> {
 fn dispatch(command: Command, progress: &Progress) -> Result<Status> {
     let text = match command {
         Command::Check(arguments) => return check::run(&arguments, progress),
+        Command::Asm(arguments) => return asm::run(&arguments, progress),
         Command::Run(command) => return run::run(command, progress),
         Command::Export(command) => return export::run(command, progress),
         Command::Vision(command) => return vision::run(command, progress),
@@ -68,7 +72,9 @@ fn dispatch(command: Command, progress: &Progress) -> Result<Status> {
         Command::Task(which) => browse::seeded(&which, warpcamp_workspace::sheet, progress)?,
         Command::Starter(which) => browse::seeded(&which, Exercise::starter, progress)?,
         Command::Solution(which) => browse::seeded(&which, Exercise::solution, progress)?,
-        Command::History { exercise } => attempts::history(exercise.as_deref(), progress)?,
+        Command::History { exercise, compare } => {
+            attempts::history(exercise.as_deref(), &compare, progress)?
+        }
         Command::Restore { exercise, attempt } => attempts::restore(&exercise, attempt, progress)?,
         Command::Reset { exercises, all, yes } => attempts::reset(&exercises, all, yes, progress)?,
         Command::Completions { shell } => completions::script(shell),

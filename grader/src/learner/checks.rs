@@ -126,6 +126,7 @@ impl Running {
                     name: self.file.file_name().unwrap_or_default().to_string_lossy().into(),
                     bytes: source,
                     folder: self.file.parent().map(PathBuf::from),
+                    defines: Vec::new(),
                 };
                 News::Checked(Box::new(Checked { report: *report, submission, roof, saved }))
             }

@@ -64,7 +64,7 @@ fn check(request: &Request) -> Result<Reply> {
     let file = here::file(&workspace, exercise)?;
     let submission = files::submission(&file)?;
     let machine = LazyDevices::new(&here::device(&workspace, &request.device)?, &progress);
-    let report = exercise.check(&Attempt {
+    let mut report = exercise.check(&Attempt {
         submission: &submission,
         seed: workspace.seed(),
         machine: &machine,
@@ -74,6 +74,9 @@ fn check(request: &Request) -> Result<Reply> {
     // The verdict stands even if the disk is full.
     if let Err(error) = workspace.record_check(exercise, &submission.bytes, &report) {
         progress.note(&format!("This attempt is not recorded: {error}."));
+    }
+    if let Err(error) = report.add_machine_code() {
+        progress.note(&format!("There is no machine code to show: {error}."));
     }
     let folder = workspace.relative(&files::folder_for_attachments(&file, &report));
     let saved = files::save_attachments(&report, &folder);

@@ -1,16 +1,19 @@
 //! Reports as text, with colours that the output stream may strip.
 
+pub mod comparison;
 pub mod finding;
+pub mod machine_code;
 mod page;
 pub mod performance;
 pub mod standing;
+pub mod sweep;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use warpcamp_exercise::{Fact, Kind, Report, Submission, Verdict};
 use warpcamp_text::layout::columns;
 
-pub use self::page::{page, panel};
+pub use self::page::{ProgramRun, page, panel, program_page};
 
 const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -22,26 +25,46 @@ pub fn error(error: &anyhow::Error) -> String {
     format!("{BAD}error{BAD:#}: {error:#}")
 }
 
-pub fn report(report: &Report, submission: &Submission) -> String {
+/// What was checked, and where.
+pub fn heading(report: &Report, submission: &Submission) -> String {
+    format!("{BOLD}{}{BOLD:#}: {}", report.exercise, origin(report, submission))
+}
+
+fn origin(report: &Report, submission: &Submission) -> String {
+    let defines: String = report.defines.iter().map(|define| format!(" -D{define}")).collect();
     let device = match report.device.as_str() {
         "" => String::new(),
         label => format!(" on {label} ({})", report.gpu),
     };
-    let mut parts = vec![format!(
-        "{BOLD}{}{BOLD:#}: {}{device}, seed {}",
-        report.exercise,
-        plain(&submission.name),
-        report.seed
-    )];
+    plain(&format!("{}{defines}{device}, seed {}", submission.name, report.seed))
+}
+
+/// Says that there was more than is shown, if there was.
+pub fn printed_cut(report: &Report, hidden_lines: usize) -> Option<String> {
+    let what = match (hidden_lines, report.printed_is_cut) {
+        (0, false) => return None,
+        (0, true) => "the rest is cut".into(),
+        (1, false) => "1 more line is cut".into(),
+        (lines, false) => format!("{lines} more lines are cut"),
+        (lines, true) => format!("over {lines} more lines are cut"),
+    };
+    let remedy = match kind(report) {
+        "kernel" if !report.is_of_one_size() => "; `--size` shows all that one case prints",
+        "kernel" => ": print from fewer threads",
+        _ => "; `warpcamp run` shows it all",
+    };
+    Some(format!("… {what}{remedy}"))
+}
+
+pub fn report(report: &Report, submission: &Submission) -> String {
+    let mut parts = vec![heading(report, submission)];
     if !report.printed.is_empty() {
-        let lines: Vec<_> =
-            report.printed.lines().map(|line| format!("  | {}", plain(line))).collect();
-        let more = if lines.len() > MAX_PRINTED_LINES { "\n  | …" } else { "" };
-        parts.push(format!(
-            "The {} printed:\n{}{more}",
-            kind(report),
-            lines[..lines.len().min(MAX_PRINTED_LINES)].join("\n")
-        ));
+        let limit = if report.is_of_one_size() { usize::MAX } else { MAX_PRINTED_LINES };
+        let shown = report.printed.lines().take(limit);
+        let mut lines: Vec<_> = shown.map(|line| format!("  | {}", plain(line))).collect();
+        let hidden = report.printed.lines().count() - lines.len();
+        lines.extend(printed_cut(report, hidden).map(|cut| format!("  {cut}")));
+        parts.push(format!("The {} printed:\n{}", kind(report), lines.join("\n")));
     }
     parts.extend(report.findings.iter().map(|one| finding::render(one, submission)));
     for drawing in &report.drawings {
@@ -49,9 +72,10 @@ pub fn report(report: &Report, submission: &Submission) -> String {
             drawing.lines.iter().map(|line| format!("\n  {}", plain(line))).collect();
         parts.push(format!("{BOLD}{}{BOLD:#}{lines}", plain(&drawing.title)));
     }
-    if !report.facts.is_empty() {
+    let facts = [report.facts.clone(), performance::facts_of_one_size(report)].concat();
+    if !facts.is_empty() {
         let row = |fact: &Fact| vec![format!("  {}", plain(&fact.name)), plain(&fact.text)];
-        parts.push(columns(report.facts.iter().map(row)).join("\n"));
+        parts.push(columns(facts.iter().map(row)).join("\n"));
     }
     parts.extend(report.performance.iter().map(|figures| performance::render(report, figures)));
     parts.push(verdict(report));
@@ -64,13 +88,27 @@ fn verdict(report: &Report) -> String {
         Verdict::Wrong | Verdict::Faulty | Verdict::CompileError => BAD,
         Verdict::TooSlow | Verdict::Unsupported | Verdict::Inconclusive => NEAR,
     };
-    format!("{style}{}{style:#}: {}", word(report.verdict), meaning(report, kind(report)))
+    format!("{style}{}{style:#}: {}", verdict_word(report), meaning(report, kind(report)))
+}
+
+/// One size alone is no pass.
+fn verdict_word(report: &Report) -> String {
+    match report.verdict {
+        Verdict::Passed if report.is_of_one_size() => "right".into(),
+        verdict => word(verdict),
+    }
 }
 
 /// The verdict, in words that suit the kind of exercise.
 pub fn meaning(report: &Report, kind: &str) -> &'static str {
     let ran_out = report.findings.iter().any(|finding| finding.kind == Kind::Budget);
     match (report.verdict, kind) {
+        (Verdict::Passed, _) if report.is_of_one_size() => {
+            "at this size; only a whole check earns a pass"
+        }
+        (Verdict::Passed, _) if !report.defines.is_empty() => {
+            "with these macros; only the file as it stands earns a pass in a workspace"
+        }
         (Verdict::Passed, "config") => "it does what the task asks",
         (Verdict::Passed, _) if warpcamp_exercise::is_gpu_file(&report.device) => {
             "right, and fast enough on this GPU file, which a workspace does not count"

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use warpcamp_exercise::{KernelReport, Performance, Report, WorkUnit};
+use warpcamp_exercise::{Fact, KernelReport, Performance, Report, WorkUnit};
 use warpcamp_launch::Basis;
 use warpcamp_model::Seconds;
 
@@ -62,6 +62,13 @@ pub fn rows(report: &Report, figures: &Performance) -> Vec<(&'static str, String
     rows.extend(kernels(report).map(|text| ("kernel", text)));
     rows.extend(figures.notes.iter().map(|note| ("note", note.clone())));
     rows
+}
+
+/// What stands in the score's place for a case that ran alone.
+pub fn facts_of_one_size(report: &Report) -> Vec<Fact> {
+    let Some(time) = report.case.as_ref().and_then(|case| case.time) else { return Vec::new() };
+    let time = Fact::new("time", format!("{}, {}", time.seconds, word(time.basis)));
+    [time].into_iter().chain(kernels(report).map(|text| Fact::new("kernel", text))).collect()
 }
 
 /// Each kernel once, with the shape of its first launch.

@@ -5,6 +5,7 @@ use warpcamp_exercise::{Exercise, Finding};
 use warpcamp_model::Gpu;
 
 use crate::learner::{News, Session};
+use crate::render::machine_code::{Language, Order, View};
 
 const MIG_SLICES: [&str; 2] = ["emu:a100-40gb/3g.20gb", "emu:a100-40gb/1g.5gb"];
 
@@ -15,6 +16,9 @@ pub struct App {
     pub(super) page: Position,
     pub(super) dialog_page: Position,
     pub(super) ticks: usize,
+    pub(super) assembly: View,
+    /// The attempt in the history to compare others with.
+    pub(super) marked: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +29,7 @@ pub(super) enum Tab {
     Roofline,
     History,
     Solution,
+    Assembly,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -36,6 +41,8 @@ pub(super) enum Dialog {
     Devices(Vec<String>),
     /// Asks before putting back that attempt, or else the starter.
     Replace(Option<usize>),
+    /// Two attempts, the earlier first.
+    Compare([usize; 2]),
 }
 
 /// In a page or a list. Drawing keeps it in range, since only then is the length known.
@@ -63,13 +70,14 @@ pub enum Errand {
 }
 
 impl Tab {
-    pub const ALL: [(Self, &str); 6] = [
+    pub const ALL: [(Self, &str); 7] = [
         (Self::Task, "Task"),
         (Self::Result, "Result"),
         (Self::Source, "Source"),
         (Self::Roofline, "Roofline"),
         (Self::History, "History"),
         (Self::Solution, "Solution"),
+        (Self::Assembly, "Assembly"),
     ];
 }
 
@@ -97,7 +105,16 @@ impl Position {
 impl App {
     pub fn new(session: Session) -> Self {
         let (page, dialog_page) = Default::default();
-        Self { session, tab: Tab::Task, dialog: None, page, dialog_page, ticks: 0 }
+        Self {
+            session,
+            tab: Tab::Task,
+            dialog: None,
+            page,
+            dialog_page,
+            ticks: 0,
+            assembly: View::default(),
+            marked: None,
+        }
     }
 
     pub fn hear(&mut self, news: News) {
@@ -131,15 +148,27 @@ impl App {
     fn press_on_page(&mut self, key: KeyCode) -> Option<Errand> {
         let place = Tab::ALL.iter().position(|(tab, _)| *tab == self.tab).unwrap_or(0);
         let tab = |place: usize| Tab::ALL[place % Tab::ALL.len()].0;
+        let chosen = self.chosen_attempt();
         match key {
             _ if self.page.moves(key) => {}
             KeyCode::Tab | KeyCode::Right => self.show(tab(place + 1)),
             KeyCode::BackTab | KeyCode::Left => self.show(tab(place + Tab::ALL.len() - 1)),
-            KeyCode::Char(digit @ '1'..='6') => self.show(tab(digit as usize - '1' as usize)),
+            KeyCode::Char(digit @ '1'..='7') => self.show(tab(digit as usize - '1' as usize)),
             KeyCode::Char('c') => self.show(Tab::Solution),
-            KeyCode::Enter if self.tab == Tab::History && self.page.choices > 0 => {
-                // The newest is at the top.
-                self.open(Dialog::Replace(Some(self.page.choices - 1 - self.page.cursor)), 0);
+            KeyCode::Enter if chosen.is_some() => self.open(Dialog::Replace(chosen), 0),
+            KeyCode::Char('x') if chosen.is_some() => {
+                self.marked = chosen.filter(|_| self.marked != chosen)
+            }
+            KeyCode::Char('v') => chosen.into_iter().for_each(|attempt| self.compare(attempt)),
+            KeyCode::Char('t') if self.tab == Tab::Assembly => {
+                let is_sass = self.assembly.language == Language::Sass;
+                self.assembly.language = if is_sass { Language::Ptx } else { Language::Sass };
+                self.show(Tab::Assembly);
+            }
+            KeyCode::Char('o') if self.tab == Tab::Assembly => {
+                let is_by_source = self.assembly.order == Order::Source;
+                self.assembly.order = if is_by_source { Order::Address } else { Order::Source };
+                self.show(Tab::Assembly);
             }
             KeyCode::Char('r') => self.hear(News::Saved(self.session.exercise)),
             KeyCode::Char('R') => self.open(Dialog::Replace(None), 0),
@@ -185,6 +214,7 @@ impl App {
             (Dialog::Replace(_), _)
             | (_, KeyCode::Esc | KeyCode::Enter | KeyCode::Char('q'))
             | (Dialog::Help, KeyCode::Char('?'))
+            | (Dialog::Compare(_), KeyCode::Char('v'))
             | (Dialog::Map, KeyCode::Char('m'))
             | (Dialog::Assessment, KeyCode::Char('p'))
             | (Dialog::Devices(_), KeyCode::Char('d')) => {}
@@ -193,7 +223,25 @@ impl App {
         None
     }
 
+    /// The one under the history's cursor. The newest is at the top.
+    fn chosen_attempt(&self) -> Option<usize> {
+        self.page.choices.checked_sub(1 + self.page.cursor).filter(|_| self.tab == Tab::History)
+    }
+
+    /// With the marked one, or else with the one before it.
+    fn compare(&mut self, attempt: usize) {
+        let marked = self.marked.filter(|&marked| marked != attempt);
+        let next = Some(attempt + 1).filter(|&next| next < self.page.choices);
+        match marked.or(attempt.checked_sub(1)).or(next) {
+            Some(other) => self.open(Dialog::Compare([attempt.min(other), attempt.max(other)]), 0),
+            None => {
+                self.session.notices.push("There is no other attempt to compare it with.".into())
+            }
+        }
+    }
+
     fn show(&mut self, tab: Tab) {
+        self.marked = None;
         (self.tab, self.page) = (tab, Position::default());
         let Session { progress, exercise, .. } = &self.session;
         if let Some(best) = progress.best(exercise.name).filter(|_| tab == Tab::History) {

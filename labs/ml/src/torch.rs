@@ -156,7 +156,7 @@ impl Copier<'_> {
         let bytes =
             std::fs::read(&path).map_err(|source| Unreadable { path: path.clone(), source })?;
         let folder = path.parent().map(Path::to_path_buf);
-        self.copy(&name, &Submission { name: name.clone(), bytes, folder })?;
+        self.copy(&name, &Submission { name: name.clone(), bytes, folder, defines: Vec::new() })?;
         Ok(name)
     }
 }

@@ -1,13 +1,14 @@
 //! Makes a [`Graded`] stage into a [`Problem`], and pictures what a kernel gets wrong.
 
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 use std::sync::LazyLock;
 
 use bytemuck::Pod;
 use fastrand::Rng;
 use warpcamp_exercise::{
-    Arg, Attachment, Case, HostBuffer, Mismatch, Output, Problem, Role, Signature, Work,
+    Arg, Attachment, Case, Dimension, HostBuffer, Mismatch, Output, Problem, Role, Signature, Work,
+    WrongElements,
 };
 use warpcamp_vision::canvas::{Canvas, Colour};
 use warpcamp_vision::reference::matching::Point;
@@ -27,14 +28,33 @@ pub trait Graded: Stage + Sized + Send + Sync + 'static {
     /// See [`Problem::is_irregular`].
     const IS_IRREGULAR: bool = false;
 
+    /// See [`Problem::dimensions`].
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)];
+    /// A value for each of those.
+    const TIMED_SIZE: &[usize];
+
     fn small_cases(random: &mut Rng) -> Vec<Self>;
 
-    fn timed_case(random: &mut Rng) -> Self;
+    /// See [`Problem::case_with`].
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String>;
+
+    fn timed_case(random: &mut Rng) -> Self {
+        Self::case_with(Self::TIMED_SIZE, random).expect("the timed size is allowed")
+    }
 
     /// See [`Problem::crowded_cases`].
     fn crowded_case(random: &mut Rng) -> Self {
         Self::timed_case(random)
     }
+
+    /// See [`Case::size_values`].
+    fn size_values(&self) -> Vec<usize>;
+
+    /// See [`Case::extents`].
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>>;
+
+    /// See [`Case::reference`].
+    fn right_output(&self, buffer: usize) -> Vec<u8>;
 
     fn work(&self) -> Work;
 
@@ -87,6 +107,8 @@ impl std::fmt::Display for Element {
 pub struct Faults {
     first: Option<String>,
     places: Vec<Point>,
+    /// Each a buffer and one of its words.
+    words: Vec<(usize, usize)>,
 }
 
 impl Faults {
@@ -96,8 +118,26 @@ impl Faults {
     }
 
     /// For a word of an output. `is` tells its value and the right one.
-    pub fn word(&mut self, (element, place): (Element, Point), is: impl FnOnce() -> String) {
+    pub fn word(
+        &mut self,
+        stage: &impl Graded,
+        buffer: usize,
+        word: usize,
+        is: impl FnOnce() -> String,
+    ) {
+        self.part_of_word(stage.locate(buffer, word), buffer, word, is);
+    }
+
+    /// The same for an element that is smaller than its word.
+    pub fn part_of_word(
+        &mut self,
+        (element, place): (Element, Point),
+        buffer: usize,
+        word: usize,
+        is: impl FnOnce() -> String,
+    ) {
         self.note(place, || format!("{element} is {}", is()));
+        self.words.push((buffer, word));
     }
 }
 
@@ -119,6 +159,32 @@ impl<S: Graded> Problem for AsProblem<S> {
         vec![Box::new(AsCase(LazyLock::new(move || S::crowded_case(&mut Rng::with_seed(seed)))))]
     }
 
+    fn timed_size(&self) -> Option<String> {
+        let pairs = S::DIMENSIONS.iter().zip(S::TIMED_SIZE);
+        Some(
+            pairs
+                .map(|((name, _), value)| format!("{name} = {value}"))
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
+    }
+
+    fn dimensions(&self) -> Vec<Dimension> {
+        S::DIMENSIONS
+            .iter()
+            .map(|(name, range)| Dimension::new(name).within(range.clone()))
+            .collect()
+    }
+
+    fn case_with(&self, values: &[usize], seed: u64) -> Result<Box<dyn Case>, String> {
+        let random = &mut Rng::with_seed(seed);
+        let stage = match values == S::TIMED_SIZE {
+            true => S::timed_case(random),
+            false => S::case_with(values, random)?,
+        };
+        Ok(Box::new(AsCase(Box::new(stage))))
+    }
+
     fn is_irregular(&self) -> bool {
         S::IS_IRREGULAR
     }
@@ -131,6 +197,18 @@ impl<S: Graded, D: Deref<Target = S> + Sync> Case for AsCase<D> {
 
     fn buffers(&self) -> Vec<HostBuffer> {
         self.0.buffers()
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        self.0.size_values()
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        self.0.extents(buffer)
+    }
+
+    fn reference(&self, buffer: usize) -> Option<Vec<u8>> {
+        Some(self.0.right_output(buffer))
     }
 
     fn args(&self, kernel: usize) -> Vec<Arg> {
@@ -154,7 +232,21 @@ impl<S: Graded, D: Deref<Target = S> + Sync> Case for AsCase<D> {
         if faults.places.len() > 1 {
             message += &format!("; {} more differ", faults.places.len() - 1);
         }
-        Err(Mismatch { message, help: None, picture: Some(picture(&*self.0, &faults.places)) })
+        let mut wrong = None;
+        for (buffer, word) in faults.words {
+            // A list's entries have no places of their own.
+            let is_its = |output: &&Output| output.buffer == buffer && output.role == Role::Output;
+            outputs
+                .iter()
+                .filter(is_its)
+                .for_each(|output| WrongElements::note(&mut wrong, output, word));
+        }
+        Err(Mismatch {
+            message,
+            help: None,
+            picture: Some(picture(&*self.0, &faults.places)),
+            wrong,
+        })
     }
 
     fn picture(&self, buffer: usize, words: &mut dyn Iterator<Item = usize>) -> Option<Attachment> {
@@ -197,6 +289,21 @@ pub fn is_near(actual: f32, expected: impl Into<f64>, tolerance: f64) -> bool {
     (f64::from(actual) - expected.into()).abs() <= tolerance
 }
 
+/// Of the buffer that holds its layers.
+pub fn extents_of(Octave { width, height, words }: &Octave) -> Vec<usize> {
+    vec![words.len() / (width * height), *height, *width]
+}
+
 pub fn first_layer(octave: &Octave) -> Image {
     Grid { width: octave.width, height: octave.height, values: octave.layer(0).to_vec() }
+}
+
+pub fn bytes_of<T: Pod>(values: &[T]) -> Vec<u8> {
+    bytemuck::cast_slice(values).into()
+}
+
+/// For a stage whose reference compares each of `n` features with each of `m`.
+pub fn require_few_pairs(n: usize, m: usize) -> Result<(), String> {
+    const MAX_PAIRS: usize = 1 << 27;
+    if n * m <= MAX_PAIRS { Ok(()) } else { Err(format!("n × m may be {MAX_PAIRS} at most")) }
 }

@@ -1,5 +1,6 @@
 //! Each descriptor's two nearest, among those near its epipolar line.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -7,10 +8,10 @@ use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::pipeline::epipolar;
 use warpcamp_vision::pipeline::sift::Features;
 use warpcamp_vision::reference::matching::Point;
-use warpcamp_vision::stages::{Guided, Search};
+use warpcamp_vision::stages::{Guided, Search, Stage};
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, written};
+use crate::grading::{AsProblem, Element, Faults, Graded, bytes_of, require_few_pairs, written};
 use crate::match_nearest::judge_row;
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Guided>::NEW;
@@ -36,6 +37,8 @@ fn turned([a, b]: [Arc<Features>; 2], max_error: f32, random: &mut Rng) -> Guide
 
 impl Graded for Guided {
     const IS_IRREGULAR: bool = true;
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] = &[("n", 1..=1 << 20), ("m", 1..=1 << 20)];
+    const TIMED_SIZE: &[usize] = &[4096, 4096];
 
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         // The widest band takes in every point, which fills any queue.
@@ -44,8 +47,22 @@ impl Graded for Guided {
         pairs.map(|(pair, width)| turned(pair, width, random)).collect()
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        turned(scenes::features([4096, 4096], random), 1.5, random)
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        require_few_pairs(values[0], values[1])?;
+        Ok(turned(scenes::features([values[0], values[1]], random), 1.5, random))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        self.search.size_values()
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        // The search's own buffers come after those of the geometry.
+        self.search.extents(buffer.checked_sub(3)?)
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference())
     }
 
     fn work(&self) -> Work {
@@ -59,7 +76,13 @@ impl Graded for Guided {
             for (column, distance) in self.band(row, width + DOUBT) {
                 sides[usize::from(distance > width - DOUBT)].push(column);
             }
-            judge_row(&self.search, (row, actual), [&sides[0], &sides[1]], faults);
+            judge_row(
+                &self.search,
+                outputs[0].buffer,
+                (row, actual),
+                [&sides[0], &sides[1]],
+                faults,
+            );
         }
     }
 

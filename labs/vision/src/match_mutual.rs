@@ -1,5 +1,6 @@
 //! The matches that pass both ways, in any order.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -9,7 +10,7 @@ use warpcamp_vision::reference::matching::{Match, Nearest, Point, mutual};
 use warpcamp_vision::stages::{Mutual, Search, Stage, values};
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, NOWHERE};
+use crate::grading::{AsProblem, Element, Faults, Graded, NOWHERE, bytes_of, require_few_pairs};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Mutual>::NEW;
 
@@ -48,6 +49,9 @@ fn place(stage: &Mutual, row: u32) -> Point {
 }
 
 impl Graded for Mutual {
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] = &[("n", 1..=1 << 20), ("m", 1..=1 << 20)];
+    const TIMED_SIZE: &[usize] = &[TIMED_ROWS; 2];
+
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let pairs = scenes::small_features(random).into_iter();
         let mut cases: Vec<_> = pairs.map(|pair| repeated(pair, 1)).collect();
@@ -62,8 +66,26 @@ impl Graded for Mutual {
         cases
     }
 
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        require_few_pairs(values[0], values[1])?;
+        Ok(repeated(scenes::features([values[0], values[1]], random), 1))
+    }
+
     fn timed_case(random: &mut Rng) -> Self {
         repeated(scenes::features([512, 512], random), TIMED_ROWS / 512)
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.forward.len(), self.backward.len()]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        (buffer == 2).then(Vec::new)
+    }
+
+    fn right_output(&self, buffer: usize) -> Vec<u8> {
+        let matches = self.reference();
+        if buffer == 2 { bytes_of(&[matches.len() as i32]) } else { bytes_of(&matches) }
     }
 
     /// Only the features that pass one way need a look at the other.
@@ -82,7 +104,7 @@ impl Graded for Mutual {
             return faults.note(NOWHERE, || format!("*count is {count}, and should be {all}"));
         };
         if let Some(at) = (0..2 * count).find(|&word| !outputs[1].is_written(word)) {
-            faults.word(self.locate(3, at), || format!("never written, though *count is {count}"));
+            faults.word(self, 3, at, || format!("never written, though *count is {count}"));
         }
         let mut found = found.to_vec();
         found.sort_unstable();

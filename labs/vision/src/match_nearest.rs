@@ -1,5 +1,6 @@
 //! Each descriptor's two nearest, among all of another view's.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -7,10 +8,10 @@ use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::pipeline::sift::Features;
 use warpcamp_vision::reference::descriptor::LENGTH;
 use warpcamp_vision::reference::matching::{Nearest, Point, dot};
-use warpcamp_vision::stages::Search;
+use warpcamp_vision::stages::{Search, Stage};
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, written};
+use crate::grading::{AsProblem, Element, Faults, Graded, bytes_of, require_few_pairs, written};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Search>::NEW;
 
@@ -21,6 +22,7 @@ fn case([a, b]: [Arc<Features>; 2]) -> Search {
 /// Accepts the best two of `certain` with any of `doubtful`, and any order of equals.
 pub(crate) fn judge_row(
     search: &Search,
+    buffer: usize,
     (row, actual): (usize, Nearest),
     [certain, doubtful]: [&[usize]; 2],
     faults: &mut Faults,
@@ -40,17 +42,37 @@ pub(crate) fn judge_row(
             format!("({index}, {best}, {second}, {padding})")
         };
         let is = || format!("{}, and should be {}", show(actual), show(expected));
-        faults.word(search.locate(0, 4 * row), is);
+        faults.word(search, buffer, 4 * row, is);
     }
 }
 
 impl Graded for Search {
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] = &[("n", 1..=1 << 20), ("m", 1..=1 << 20)];
+    const TIMED_SIZE: &[usize] = &[32768, 4096];
+
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         scenes::small_features(random).into_iter().map(case).collect()
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        case(scenes::features([32768, 4096], random))
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        require_few_pairs(values[0], values[1])?;
+        Ok(case(scenes::features([values[0], values[1]], random)))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.a.len(), self.b.len()]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        Some(match buffer {
+            0 => vec![self.a.len(), LENGTH],
+            1 => vec![self.b.len(), LENGTH],
+            _ => vec![self.a.len()],
+        })
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference())
     }
 
     fn crowded_case(random: &mut Rng) -> Self {
@@ -65,7 +87,8 @@ impl Graded for Search {
 
     fn judge(&self, outputs: &[Output], faults: &mut Faults) {
         let all: Vec<_> = (0..self.b.len()).collect();
-        written(&outputs[0]).for_each(|row| judge_row(self, row, [&all, &[]], faults));
+        written(&outputs[0])
+            .for_each(|row| judge_row(self, outputs[0].buffer, row, [&all, &[]], faults));
     }
 
     fn locate(&self, _: usize, word: usize) -> (Element, Point) {

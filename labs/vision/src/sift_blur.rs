@@ -1,13 +1,15 @@
 //! A Gaussian blur, of parts of a photograph.
 
+use std::ops::RangeInclusive;
+
 use fastrand::Rng;
 use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::reference::scale_space;
-use warpcamp_vision::stages::Blur;
+use warpcamp_vision::stages::{Blur, Stage};
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, is_near, written};
+use crate::grading::{AsProblem, Element, Faults, Graded, bytes_of, is_near, written};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Blur>::NEW;
 
@@ -41,13 +43,29 @@ fn case([width, height, radius]: [usize; 3], random: &mut Rng) -> Blur {
 }
 
 impl Graded for Blur {
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] =
+        &[("width", 1..=8192), ("height", 1..=8192), ("radius", 1..=10)];
+    const TIMED_SIZE: &[usize] = &[4096, 3072, 6];
+
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let unforeseen = [random.usize(2..200), random.usize(2..60), 3];
         SMALL_SIZES.into_iter().chain([unforeseen]).map(|size| case(size, random)).collect()
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        case([4096, 3072, 6], random)
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        Ok(case([values[0], values[1], values[2]], random))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.image.width, self.image.height, self.weights.len() - 1]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        (buffer > 0).then(|| vec![self.image.height, self.image.width])
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference().values)
     }
 
     fn work(&self) -> Work {
@@ -67,7 +85,7 @@ impl Graded for Blur {
             let expected = row[at - start];
             if !is_near(actual, expected, TOLERANCE) {
                 let is = || format!("{actual}, and should be {expected:.6} ± {TOLERANCE:.0e}");
-                faults.word(self.locate(0, at), is);
+                faults.word(self, 2, at, is);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! The descriptors of a photograph's keypoints.
 
+use std::ops::RangeInclusive;
+
 use fastrand::Rng;
 use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::reference::descriptor::{self, Descriptor, LENGTH};
@@ -7,10 +9,12 @@ use warpcamp_vision::reference::extrema;
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::reference::orientation::Histogram;
 use warpcamp_vision::reference::scale_space::{Keypoint, Octave};
-use warpcamp_vision::stages::Describe;
+use warpcamp_vision::stages::{Describe, Stage};
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, first_layer, written};
+use crate::grading::{
+    AsProblem, Element, Faults, Graded, bytes_of, extents_of, first_layer, written,
+};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Describe>::NEW;
 
@@ -28,6 +32,9 @@ fn oriented(octave: Octave, keypoints: &[Keypoint]) -> Describe {
 
 impl Graded for Describe {
     const IS_IRREGULAR: bool = true;
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] =
+        &[("width", 3..=2048), ("height", 3..=2048)];
+    const TIMED_SIZE: &[usize] = &[768, 768];
 
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let octaves = scenes::small_octaves(random).into_iter();
@@ -35,10 +42,29 @@ impl Graded for Describe {
         cases.filter(|case| !case.keypoints.is_empty()).collect()
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        let octave = scenes::large_octave([768, 768], random);
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        let octave = scenes::large_octave([values[0], values[1]], random);
         let keypoints = extrema::keypoints(&octave);
-        oriented(octave, &keypoints[..keypoints.len().min(TIMED_KEYPOINTS)])
+        if keypoints.is_empty() {
+            return Err("so small an image has no keypoints".into());
+        }
+        Ok(oriented(octave, &keypoints[..keypoints.len().min(TIMED_KEYPOINTS)]))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.octave.width, self.octave.height]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        match buffer {
+            0 => Some(extents_of(&self.octave)),
+            3 => Some(vec![self.keypoints.len(), LENGTH]),
+            _ => None,
+        }
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference())
     }
 
     fn work(&self) -> Work {
@@ -64,8 +90,8 @@ impl Graded for Describe {
                 let place = (Element::new("descriptors", [index, at]), [keypoint.x, keypoint.y]);
                 let actual = actual[at];
                 let expected = expected[at];
-                faults
-                    .word(place, || format!("{actual}, and should be {expected:.1} ± {tolerance}"));
+                let is = || format!("{actual}, and should be {expected:.1} ± {tolerance}");
+                faults.part_of_word(place, 3, index * WORDS + at / 4, is);
             }
         }
     }

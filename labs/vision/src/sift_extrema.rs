@@ -1,16 +1,19 @@
 //! The keypoints of a photograph's octaves, in any order.
 
 use std::convert::Infallible;
+use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::reference::extrema::{self, Ending};
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::reference::scale_space::{Keypoint, Octave};
-use warpcamp_vision::stages::{Extrema, values};
+use warpcamp_vision::stages::{Extrema, Stage, values};
 use warpcamp_vision::{Grid, Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, NOWHERE, first_layer, is_near};
+use crate::grading::{
+    AsProblem, Element, Faults, Graded, NOWHERE, bytes_of, extents_of, first_layer, is_near,
+};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Extrema>::NEW;
 
@@ -49,6 +52,9 @@ fn noise([width, height]: [usize; 2], amplitude: f32, random: &mut Rng) -> Extre
 
 impl Graded for Extrema {
     const IS_IRREGULAR: bool = true;
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] =
+        &[("width", 3..=2048), ("height", 3..=2048)];
+    const TIMED_SIZE: &[usize] = &[1280, 960];
 
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let octaves = scenes::small_octaves(random).into_iter();
@@ -63,8 +69,25 @@ impl Graded for Extrema {
         cases
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        Self::new(scenes::large_octave([1280, 960], random))
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        Ok(Self::new(scenes::large_octave([values[0], values[1]], random)))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.octave.width, self.octave.height]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        match buffer {
+            0 => Some(extents_of(&self.octave)),
+            1 => Some(Vec::new()),
+            _ => None,
+        }
+    }
+
+    fn right_output(&self, buffer: usize) -> Vec<u8> {
+        let found = self.reference();
+        if buffer == 1 { bytes_of(&[found.count as i32]) } else { bytes_of(&found.keypoints) }
     }
 
     fn work(&self) -> Work {
@@ -77,7 +100,7 @@ impl Graded for Extrema {
         let mut found: Vec<Keypoint> = values(&outputs[1])[..count.min(self.capacity)].to_vec();
         if let Some(at) = (0..4 * found.len()).find(|&word| !outputs[1].is_written(word)) {
             let is = || format!("never written, though *count is {}", count as i32);
-            faults.word(self.locate(2, at), is);
+            faults.word(self, 2, at, is);
         }
         found.retain(|keypoint| {
             let is_possible = self.is_possible(keypoint);

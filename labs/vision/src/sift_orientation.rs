@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::f32::consts::TAU;
+use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 use rayon::prelude::*;
@@ -10,10 +11,13 @@ use warpcamp_vision::reference::extrema;
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::reference::orientation::{Angles, NO_ANGLE, is_clear_cut};
 use warpcamp_vision::reference::scale_space::{Keypoint, Octave};
+use warpcamp_vision::stages::Stage;
 use warpcamp_vision::stages::orientation::{Orient, TOLERANCE, is_angle};
 use warpcamp_vision::{Grid, Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, first_layer, written};
+use crate::grading::{
+    AsProblem, Element, Faults, Graded, bytes_of, extents_of, first_layer, written,
+};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Orient>::NEW;
 
@@ -43,6 +47,9 @@ fn agree(actual: f32, expected: f32) -> bool {
 
 impl Graded for Orient {
     const IS_IRREGULAR: bool = true;
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] =
+        &[("width", 3..=2048), ("height", 3..=2048)];
+    const TIMED_SIZE: &[usize] = &[1024, 1024];
 
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let octaves = scenes::small_octaves(random).into_iter();
@@ -50,10 +57,26 @@ impl Graded for Orient {
         cases.filter(|case| !case.keypoints.is_empty()).chain([beside_an_edge()]).collect()
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        let octave = scenes::large_octave([1024, 1024], random);
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        let octave = scenes::large_octave([values[0], values[1]], random);
         let keypoints = extrema::keypoints(&octave);
-        clear_cut(octave, &keypoints)
+        let stage = clear_cut(octave, &keypoints);
+        if stage.keypoints.is_empty() {
+            return Err("so small an image has no keypoints".into());
+        }
+        Ok(stage)
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.octave.width, self.octave.height]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        Some(if buffer == 0 { extents_of(&self.octave) } else { vec![self.keypoints.len()] })
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference())
     }
 
     fn work(&self) -> Work {
@@ -65,7 +88,7 @@ impl Graded for Orient {
             let [a, b] = self.angles(index);
             if !(agree(first, a) && agree(second, b)) {
                 let is = || format!("({first}, {second}), and should be ({a}, {b}) ± {TOLERANCE}");
-                faults.word(self.locate(0, 2 * index), is);
+                faults.word(self, 2, 2 * index, is);
             }
         }
     }

@@ -1,12 +1,14 @@
 //! The census transform, of parts of a photograph.
 
+use std::ops::RangeInclusive;
+
 use fastrand::Rng;
 use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::stages::{Census, Stage};
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, first_layer, written};
+use crate::grading::{AsProblem, Element, Faults, Graded, bytes_of, first_layer, written};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Census>::NEW;
 
@@ -18,6 +20,10 @@ fn case(size: [usize; 2], random: &mut Rng) -> Census {
 }
 
 impl Graded for Census {
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] =
+        &[("width", 1..=8192), ("height", 1..=8192)];
+    const TIMED_SIZE: &[usize] = &[4096, 2048];
+
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let unforeseen = [random.usize(2..200), random.usize(2..100)];
         let sizes = SMALL_SIZES.into_iter().chain([unforeseen]);
@@ -28,8 +34,20 @@ impl Graded for Census {
         cases
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        case([4096, 2048], random)
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        Ok(case([values[0], values[1]], random))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.0.width, self.0.height]
+    }
+
+    fn extents(&self, _: usize) -> Option<Vec<usize>> {
+        Some(vec![self.0.height, self.0.width])
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference().values)
     }
 
     fn work(&self) -> Work {
@@ -40,7 +58,7 @@ impl Graded for Census {
         let expected = self.reference().values;
         for (at, actual) in written::<u32>(&outputs[0]).filter(|&(at, bits)| bits != expected[at]) {
             let is = || format!("{actual:#026b}, and should be {:#026b}", expected[at]);
-            faults.word(self.locate(0, at), is);
+            faults.word(self, 1, at, is);
         }
     }
 

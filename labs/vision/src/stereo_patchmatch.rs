@@ -1,5 +1,6 @@
 //! One sweep of PatchMatch, where rounding may change which plane is cheapest.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -7,9 +8,10 @@ use rayon::prelude::*;
 use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::reference::patchmatch::{Plane, Scored, Sweep, cheapest};
+use warpcamp_vision::stages::Stage;
 use warpcamp_vision::{Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, is_near, written};
+use crate::grading::{AsProblem, Element, Faults, Graded, bytes_of, is_near, written};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<Sweep>::NEW;
 
@@ -66,15 +68,37 @@ fn correction(sweep: &Sweep, at: usize, actual: Plane) -> Option<Plane> {
 
 impl Graded for Sweep {
     const IS_IRREGULAR: bool = true;
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] = &[
+        ("width", 1..=1024),
+        ("height", 1..=1024),
+        ("disparities", 1..=256),
+        ("radius", 1..=7),
+        ("samples", 0..=16),
+        ("sweep", 0..=8),
+    ];
+    /// Enough pixels to fill the GPU. With fewer, idle lanes would cost next to nothing.
+    const TIMED_SIZE: &[usize] = &[448, 288, 64, 4, 4, 2];
 
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let unforeseen = [random.usize(2..70), random.usize(2..10), 32, 4, random.usize(1..8), 5];
         SMALL_CASES.into_iter().chain([unforeseen]).map(|size| case(size, random)).collect()
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        // Enough pixels to fill the GPU. With fewer, idle lanes would cost next to nothing.
-        case([448, 288, 64, 4, 4, 2], random)
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        Ok(case(std::array::from_fn(|at| values[at]), random))
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        let Self { ref left, disparities, radius, samples, number, .. } = *self;
+        vec![left.width, left.height, disparities, radius, samples, number as usize]
+    }
+
+    fn extents(&self, _: usize) -> Option<Vec<usize>> {
+        Some(vec![self.left.height, self.left.width])
+    }
+
+    fn right_output(&self, _: usize) -> Vec<u8> {
+        bytes_of(&self.reference().values)
     }
 
     fn work(&self) -> Work {
@@ -89,7 +113,7 @@ impl Graded for Sweep {
                 format!("({dx:.3}, {dy:.3}, {disparity:.3}, {cost:.4})")
             };
             let is = || format!("{}, and should be {}", show(actual), show(expected));
-            faults.word(self.locate(0, 4 * at), is);
+            faults.word(self, 3, 4 * at, is);
         }
     }
 

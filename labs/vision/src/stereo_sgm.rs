@@ -1,14 +1,16 @@
 //! Semi-global matching, whose costs must be exact.
 
+use std::ops::RangeInclusive;
+
 use fastrand::Rng;
 use warpcamp_exercise::{Output, Problem, Work};
 use warpcamp_vision::reference::matching::Point;
 use warpcamp_vision::reference::sgm::{self, PATHS, PENALTIES, Penalties};
 use warpcamp_vision::stages::sgm::{COSTS, DISPARITY, SemiGlobal};
-use warpcamp_vision::stages::values;
+use warpcamp_vision::stages::{Stage, values};
 use warpcamp_vision::{Grid, Image, scenes};
 
-use crate::grading::{AsProblem, Element, Faults, Graded, is_near};
+use crate::grading::{AsProblem, Element, Faults, Graded, bytes_of, is_near};
 
 pub static PROBLEM: &dyn Problem = &AsProblem::<SemiGlobal>::NEW;
 
@@ -49,6 +51,10 @@ fn cost(stage: &SemiGlobal, byte: usize) -> (Element, Point) {
 }
 
 impl Graded for SemiGlobal {
+    const DIMENSIONS: &[(&str, RangeInclusive<usize>)] =
+        &[("width", 1..=640), ("height", 1..=640), ("disparities", 32..=256)];
+    const TIMED_SIZE: &[usize] = &[320, 208, 64];
+
     fn small_cases(random: &mut Rng) -> Vec<Self> {
         let unforeseen = [random.usize(65..100), random.usize(2..10), 64];
         let sizes = SMALL_SIZES.into_iter().chain([unforeseen]);
@@ -57,8 +63,28 @@ impl Graded for SemiGlobal {
         cases
     }
 
-    fn timed_case(random: &mut Rng) -> Self {
-        Self { penalties: PENALTIES, ..case([320, 208, 64], random) }
+    fn case_with(values: &[usize], random: &mut Rng) -> Result<Self, String> {
+        if !values[2].is_power_of_two() {
+            return Err("`disparities` is 32, 64, 128 or 256".into());
+        }
+        Ok(Self { penalties: PENALTIES, ..case([values[0], values[1], values[2]], random) })
+    }
+
+    fn size_values(&self) -> Vec<usize> {
+        vec![self.left.width, self.left.height, self.disparities]
+    }
+
+    fn extents(&self, buffer: usize) -> Option<Vec<usize>> {
+        let Grid { width, height, .. } = self.left;
+        Some(if buffer == COSTS {
+            vec![PATHS, height, width, self.disparities]
+        } else {
+            vec![height, width]
+        })
+    }
+
+    fn right_output(&self, buffer: usize) -> Vec<u8> {
+        if buffer == COSTS { self.costs() } else { bytes_of(&self.reference().values) }
     }
 
     /// The costs are written once and read once.
@@ -74,7 +100,8 @@ impl Graded for SemiGlobal {
             for (cell, (actual, expected)) in pixels.enumerate() {
                 if let Some(at) = (0..self.disparities).find(|&at| actual[at] != expected[at]) {
                     let is = || format!("{}, and should be {}", actual[at], expected[at]);
-                    faults.word(cost(self, cell * self.disparities + at), is);
+                    let byte = cell * self.disparities + at;
+                    faults.part_of_word(cost(self, byte), COSTS, byte / 4, is);
                 }
             }
             return;
@@ -83,7 +110,7 @@ impl Graded for SemiGlobal {
         for (at, (&actual, expected)) in values(&outputs[1]).iter().zip(expected).enumerate() {
             if !is_near(actual, expected, TOLERANCE) {
                 let is = || format!("{actual}, and should be {expected} ± {TOLERANCE}");
-                faults.word(self.locate(DISPARITY, at), is);
+                faults.word(self, DISPARITY, at, is);
             }
         }
     }

@@ -157,7 +157,8 @@ impl Batch {
             while let Some(key) = next() {
                 if !self.has_record(key) {
                     let check = |request| sandbox.check(&request, limits());
-                    let record = self.request(key).map_or_else(Record::held, check);
+                    let mut record = self.request(key).map_or_else(Record::held, check);
+                    record.outcome.drop_machine_code();
                     disk::save(&self.record_path(key), &record)?;
                 }
                 done();

@@ -7,7 +7,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use warpcamp_authored::{Answers, Authored, Manifest, Oracle, StoredCase};
-use warpcamp_exercise::{Attempt, Case, CheckError, Exercise, Machine, Report, Stage, Submission};
+use warpcamp_exercise::{
+    Attempt, Case, CheckError, Exercise, Machine, OneSize, Report, Size, SizeError, Stage,
+    Submission,
+};
 use warpcamp_text::files::At;
 
 use super::{Definition, MANIFEST, parse_manifest};
@@ -127,5 +130,20 @@ impl Bundle {
     ) -> Result<Report, CheckError> {
         let attempt = Attempt { submission, seed: self.seed, machine, progress };
         super::check(self.exercise, &self.problem, &attempt)
+    }
+
+    pub fn at_size(&self, size: &Size) -> Result<OneSize<'static>, SizeError> {
+        OneSize::new(self.exercise, size, self.seed)
+    }
+
+    pub fn check_one_size(
+        &self,
+        size: &OneSize,
+        submission: &Submission,
+        machine: &dyn Machine,
+        progress: &dyn Fn(Stage),
+    ) -> Result<Report, CheckError> {
+        let attempt = Attempt { submission, seed: self.seed, machine, progress };
+        super::unless_troubled(&self.problem, size.check(&attempt))
     }
 }

@@ -163,7 +163,13 @@ fn describe(problem: &Authored, texts: [&str; 3]) -> &'static Exercise {
 }
 
 fn check(exercise: &Exercise, problem: &Authored, attempt: &Attempt) -> Result<Report, CheckError> {
-    let report = exercise.check(attempt);
+    unless_troubled(problem, exercise.check(attempt))
+}
+
+fn unless_troubled(
+    problem: &Authored,
+    report: Result<Report, CheckError>,
+) -> Result<Report, CheckError> {
     problem.trouble.get().map_or(report, |trouble| Err(CheckError::Device(trouble.clone())))
 }
 

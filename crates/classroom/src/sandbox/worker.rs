@@ -16,6 +16,8 @@ use crate::course::Course;
 
 /// A source can make the compiler say as much as it likes.
 const MAX_FINDING_BYTES: usize = 4000;
+/// A room stores every report, so longer listings are left to `warpcamp asm`.
+const MAX_INSTRUCTIONS: usize = 6000;
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
@@ -87,10 +89,25 @@ pub fn serve<M: Machine>(
         report.map_err(|error| error.to_string())
     };
     let outcome = match check() {
-        Ok(report) => Outcome::Report(Box::new(with_short_findings(report))),
+        Ok(report) => Outcome::Report(Box::new(with_sass(with_short_findings(report)))),
         Err(reason) => Outcome::Held(reason),
     };
     channel.send(&Reply::Done(outcome)).map_err(io::Error::other)
+}
+
+/// For a room's workbench. The verdict stands without it.
+fn with_sass(mut report: Report) -> Report {
+    if report.add_machine_code().is_err() {
+        return report;
+    }
+    let mut count = 0;
+    report.machine_code.retain_mut(|code| {
+        code.lines.iter_mut().for_each(|line| line.ptx.clear());
+        code.lines.retain(|line| !line.sass.is_empty());
+        count += code.lines.iter().map(|line| line.sass.len()).sum::<usize>();
+        count <= MAX_INSTRUCTIONS
+    });
+    report
 }
 
 fn with_short_findings(mut report: Report) -> Report {

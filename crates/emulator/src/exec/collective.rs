@@ -152,6 +152,11 @@ impl Executor<'_> {
                 self.warp.registers[slot as usize].assign(result, lanes);
             }
         }
+        if let Collective::Mma(mma) = collective
+            && self.plan.watch.is_some()
+        {
+            self.watch_product(mma, &participants[0].inst.defs, participants[0].inst.site);
+        }
         if self.is_sanitizing() {
             self.propagate_collective(collective, participants, present);
         }

@@ -40,7 +40,11 @@ impl Instance {
         launch: &Launch,
         options: &Options,
     ) -> Run {
+        let has_results =
+            options.commits && matches!(options.extent, Extent::Whole | Extent::Sample(_));
+        let watch = memory.watch().filter(|_| has_results);
         let code = match options.extent {
+            _ if watch.is_some() => kernel.watched(),
             Extent::Whole | Extent::Sample(_) => &kernel.code,
             Extent::Paths(..) => kernel.sliced(Slice::Path),
             Extent::Loads(_) => kernel.sliced(Slice::Loads),
@@ -69,6 +73,7 @@ impl Instance {
             frame_pointer,
             grid_workspace,
             undefined: if options.sanitize { memory.undefined.clone() } else { Default::default() },
+            watch,
         };
 
         let mut grid = Grid {
@@ -163,6 +168,9 @@ impl Grid<'_> {
         if self.plan.options.sanitize && self.plan.options.commits {
             self.memory.undefined = hosts[0].sanitizer.undefined_words();
         }
+        if let Some(watch) = hosts[0].watch.take() {
+            self.memory.update_watch(watch);
+        }
         let trackers = hosts.iter_mut().filter_map(|host| host.touches.take());
         self.run.touches = Tracker::merge(trackers, self.plan.kernel);
         let profiler =
@@ -183,7 +191,7 @@ impl Grid<'_> {
         let plan = self.plan;
         let count = listed.map_or(plan.launch.shape.blocks(), |blocks| blocks.len() as u64);
         // The sanitizer compares the accesses of all blocks, in one position and in one order.
-        let threads = if plan.options.sanitize {
+        let threads = if plan.options.sanitize || plan.watch.is_some() {
             1
         } else {
             (rayon::current_num_threads() as u64).min(count).max(1)

@@ -28,6 +28,7 @@ mod texture;
 mod transfer;
 mod turn;
 mod warp;
+mod watched;
 
 use std::ops::Range;
 
@@ -45,6 +46,7 @@ use crate::memory::{DevicePtr, Memory, Overlay, UndefinedWords};
 use crate::module::Instance;
 use crate::sanitize::Sanitizer;
 use crate::touch::Tracker;
+use crate::watch::Watch;
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -62,6 +64,8 @@ struct Plan<'a> {
     grid_workspace: DevicePtr,
     /// What earlier launches left in global memory, if this one is sanitized.
     undefined: UndefinedWords,
+    /// The buffer that is watched, and what earlier launches did.
+    watch: Option<(DevicePtr, Watch)>,
 }
 
 /// What a thread of the host keeps from one block to the next.
@@ -71,6 +75,7 @@ struct HostThread {
     profiler: Option<Profiler>,
     touches: Option<Tracker>,
     sanitizer: Sanitizer,
+    watch: Option<Box<Watch>>,
     output: String,
     /// Room for a collective's operands and results.
     operands: Vec<Row>,
@@ -136,6 +141,7 @@ impl HostThread {
             profiler: plan.options.counts.then(|| Profiler::new(sites, labels)),
             touches: plan.options.touches.map(|detail| Tracker::new(detail, sites)),
             sanitizer: Sanitizer::new(&plan.undefined),
+            watch: plan.watch.as_ref().map(|(_, watch)| Box::new(watch.clone())),
             output: String::new(),
             operands: Vec::new(),
             results: Vec::new(),

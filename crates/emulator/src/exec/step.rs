@@ -35,6 +35,7 @@ impl Executor<'_> {
                     || self.store(transfer, lanes),
                 )?,
                 Step::Other(inst) => self.run_other(inst, lanes)?,
+                Step::Watched(step) => self.run_watched(step, lanes)?,
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::overlay::{LINE_BYTES, Line};
+use crate::watch::Watch;
 
 const RANGE_BITS: u32 = 40;
 /// Where a buffer starts in its range: far from both ends, and from any 4 GiB boundary.
@@ -99,6 +100,8 @@ pub struct Buffer {
     pub is_poisoned: bool,
     /// One bit for each byte that a kernel has stored to. Empty until one has.
     pub written: Vec<u128>,
+    /// At most one buffer of a [`Memory`] has one. Launches then run on one thread, and slowly.
+    pub watch: Option<Box<Watch>>,
 }
 
 /// By its address, the undefined bits of each word that has any.
@@ -109,6 +112,8 @@ pub struct Memory {
     buffers: Vec<Buffer>,
     /// Where sanitized launches have stored undefined values, outside the outputs.
     pub(crate) undefined: UndefinedWords,
+    /// The index of the buffer that has a watch.
+    watched: Option<usize>,
 }
 
 impl Buffer {
@@ -123,6 +128,7 @@ impl Buffer {
             is_total: false,
             is_poisoned: false,
             written: Vec::new(),
+            watch: None,
         }
     }
 
@@ -197,8 +203,23 @@ impl Buffer {
 
 impl Memory {
     pub fn allocate(&mut self, buffer: Buffer) -> DevicePtr {
+        if buffer.watch.is_some() {
+            self.watched = Some(self.buffers.len());
+        }
         self.buffers.push(buffer);
         DevicePtr(Self::start_of(self.buffers.len() - 1))
+    }
+
+    /// With the start of its buffer.
+    pub(crate) fn watch(&self) -> Option<(DevicePtr, Watch)> {
+        let index = self.watched?;
+        Some((DevicePtr(Self::start_of(index)), *self.buffers[index].watch.clone()?))
+    }
+
+    pub(crate) fn update_watch(&mut self, watch: Box<Watch>) {
+        if let Some(index) = self.watched {
+            self.buffers[index].watch = Some(watch);
+        }
     }
 
     /// The buffer that `pointer` points into or near.

@@ -1,7 +1,7 @@
 //! An answer that the emulator has passed, on a real GPU.
 
 use warpcamp_launch::cuda::require_steady;
-use warpcamp_launch::{Basis, CardError, Device, Failure, TimingError};
+use warpcamp_launch::{Basis, CardError, Device, Failure, Profile, TimingError};
 use warpcamp_model::Seconds;
 
 use super::answer::{self, Answer};
@@ -37,6 +37,16 @@ pub struct Measurement {
 impl Measurement {
     pub fn total(&self) -> Seconds {
         self.launches.iter().map(|(_, seconds)| *seconds).sum()
+    }
+
+    /// The time of each of the emulator's launches, which may have run a smaller size, with fewer.
+    pub fn times_of(&self, profiles: &[Profile]) -> Vec<Option<Seconds>> {
+        let mut launches = self.launches.clone();
+        let time_of = |profile: &Profile| {
+            let index = launches.iter().position(|(kernel, _)| *kernel == profile.kernel)?;
+            Some(launches.remove(index).1)
+        };
+        profiles.iter().map(time_of).collect()
     }
 }
 

@@ -19,6 +19,40 @@ pub struct Mismatch {
     pub help: Option<String>,
     /// Of where they differ.
     pub picture: Option<Attachment>,
+    /// In the first output that has any.
+    pub wrong: Option<Box<WrongElements>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WrongElements {
+    pub buffer: usize,
+    /// For each of the output's elements.
+    pub is_wrong: Vec<bool>,
+}
+
+/// An output that is not right, kept for a closer look.
+#[derive(Debug)]
+pub struct Evidence {
+    pub output: Output,
+    pub shortfall: Shortfall,
+}
+
+#[derive(Debug)]
+pub enum Shortfall {
+    Unwritten,
+    /// As [`WrongElements::is_wrong`].
+    Wrong(Vec<bool>),
+}
+
+impl WrongElements {
+    /// Marks an element, unless another output has the first wrong one.
+    pub fn note(this: &mut Option<Box<Self>>, output: &Output, index: usize) {
+        let new = || Box::new(Self { buffer: output.buffer, is_wrong: vec![false; output.length] });
+        let wrong = this.get_or_insert_with(new);
+        if wrong.buffer == output.buffer {
+            wrong.is_wrong[index] = true;
+        }
+    }
 }
 
 impl From<String> for Mismatch {
@@ -45,14 +79,20 @@ pub fn require_written(case: &dyn Case, outputs: &[Output]) -> Step<()> {
     let mut gaps = (0..all).filter(|&index| !output.is_written(index));
     let pictures = case.picture(output.buffer, &mut gaps).into_iter().collect();
     let finding = Finding::error(Kind::Mismatch, message).help(help);
-    Err(Stop::from(finding).with_attachments(pictures))
+    let evidence = Evidence { output: output.clone(), shortfall: Shortfall::Unwritten };
+    Err(Stop::from(finding).with_attachments(pictures).with_evidence(Some(evidence)))
 }
 
 /// Fails unless every element that was stored to is right. Gives how many those are.
 pub fn require_right(case: &dyn Case, outputs: &[Output]) -> Step<u64> {
-    case.judge(outputs).map_err(|Mismatch { message, help, picture }| {
+    case.judge(outputs).map_err(|Mismatch { message, help, picture, wrong }| {
         let finding = Finding { help, ..Finding::error(Kind::Mismatch, message) };
-        Stop::from(finding).with_attachments(picture.into_iter().collect())
+        let evidence = wrong.and_then(|wrong| {
+            let WrongElements { buffer, is_wrong } = *wrong;
+            let output = outputs.iter().find(|output| output.buffer == buffer)?.clone();
+            Some(Evidence { output, shortfall: Shortfall::Wrong(is_wrong) })
+        });
+        Stop::from(finding).with_attachments(picture.into_iter().collect()).with_evidence(evidence)
     })
 }
 
@@ -62,6 +102,7 @@ pub fn each_element(case: &(impl Case + ?Sized), outputs: &[Output]) -> Result<u
     let mut wrong = 0u64;
     let mut is_rounding = true;
     let mut first = None;
+    let mut elements = None;
     for output in outputs {
         let mut written = output.written().peekable();
         let is_integer = case.is_integer(output.buffer);
@@ -74,6 +115,7 @@ pub fn each_element(case: &(impl Case + ?Sized), outputs: &[Output]) -> Result<u
                 let error = (actual - expected.value).abs();
                 if actual != expected.value && (error.is_nan() || error > expected.tolerance) {
                     wrong += 1;
+                    WrongElements::note(&mut elements, output, index);
                     is_rounding &= !is_integer
                         && output.element_bytes == 4
                         && error <= ROUNDING_ERRORS * expected.tolerance
@@ -99,7 +141,12 @@ pub fn each_element(case: &(impl Case + ?Sized), outputs: &[Output]) -> Result<u
         message += &format!("; {wrong} of the {checked} values compared are wrong");
     }
     let help = "the errors are small, but too large for FP32: is anything rounded to fewer bits?";
-    Err(Mismatch { message, help: is_rounding.then(|| help.into()), picture: None })
+    Err(Mismatch {
+        message,
+        help: is_rounding.then(|| help.into()),
+        picture: None,
+        wrong: elements,
+    })
 }
 
 pub fn require_complete(case: &dyn Case, outputs: &[Output]) -> Step<u64> {

@@ -1,11 +1,16 @@
 //! Judges the answer to a kernel exercise: right and safe, then fast, then advice.
 
 mod answer;
+mod arrays;
 mod card;
 mod compare;
 mod device_code;
+mod diagnosis;
+mod element;
 mod floor;
+mod one_size;
 mod problem;
+mod size;
 mod solve;
 mod starter;
 mod timing;
@@ -15,16 +20,20 @@ use warpcamp_toolchain::Source;
 
 pub use self::answer::{Answer, ToolRun, build_answer};
 use self::card::OnCard;
-pub use self::compare::{Mismatch, each_element};
+pub(crate) use self::compare::Evidence;
+pub use self::compare::{Mismatch, WrongElements, each_element};
 pub use self::device_code::Kernels;
+pub use self::element::ElementType;
 use self::floor::Floor;
+pub use self::one_size::OneSize;
 pub use self::problem::{Case, Dimension, Expected, Param, Problem, Signature, Work};
+pub use self::size::{Size, SizeError};
 pub use self::solve::solve_declaration;
-use self::timing::{Timed, Timer};
+use self::timing::{Timed, Timer, failed_among};
 use crate::attempt::{Attempt, Purpose, Stage};
 use crate::fallback::{self, Unsuited};
 use crate::judge::Judge;
-use crate::report::{Performance, Report, Verdict};
+use crate::report::{CaseReport, Performance, Report, Verdict};
 use crate::stop::{Step, Stop};
 use crate::target::{self, Score};
 use crate::{advice, profile};
@@ -74,13 +83,25 @@ impl Judge for KernelTask {
 
 impl<'a> Check<'a> {
     fn run(&self, report: &mut Report) -> Step<()> {
-        let Attempt { submission, seed, machine, progress } = *self.attempt;
         let problem = self.task.problem;
-        let source = submission.decoded()?;
+        let source = self.attempt.submission.decoded()?;
         let (answer, warnings) = answer::build(self.attempt, problem, &source, Purpose::Verdict)?;
         report.findings = warnings;
         report.has_solve = answer.is_host_function();
-        self.run_small_cases(&*answer, report)?;
+        self.grade(&*answer, source.text == self.task.solution, report).inspect_err(|stop| {
+            let size = stop.failed_case().and_then(|case| size::spell(problem, &case.size_values));
+            report.case = size.map(|size| CaseReport { size, is_alone: false, time: None });
+            report.compiled.add_all_of(answer.code());
+        })
+    }
+
+    fn grade(&self, answer: &dyn Answer, is_solution: bool, report: &mut Report) -> Step<()> {
+        let Attempt { seed, machine, progress, .. } = *self.attempt;
+        let problem = self.task.problem;
+        self.run_small_cases(answer, report).map_err(|stop| {
+            let failed = problem.small_cases(seed).swap_remove(report.cases_passed);
+            diagnosis::explain_in_full(stop, problem, answer, &*failed)
+        })?;
 
         let mut cases = problem.timed_cases(seed);
         if problem.is_irregular() {
@@ -100,12 +121,11 @@ impl<'a> Check<'a> {
             target: self.task.target,
             best_known: problem.is_irregular().then_some(Floor::UNBEATEN),
         };
-        let is_solution = source.text == self.task.solution;
         if problem.is_irregular() && !is_solution && card.is_none() {
             timer.best_known = Some(self.time_solution(&timer)?.total);
         }
         progress(Stage::Timing);
-        let mut timed = timer.time(&*answer)?;
+        let mut timed = timer.time(answer).map_err(|stop| timer.explain(stop, problem, answer))?;
 
         if timer.basis() == Basis::Predicted {
             target::require_reliable(&timed.profiles)?;
@@ -114,7 +134,7 @@ impl<'a> Check<'a> {
         // On a card, whatever rests on our solution's time needs the two timed in turns.
         let mut our_time = None;
         if !is_solution && (problem.is_irregular() || timer.score(&timed)? <= self.task.target) {
-            our_time = timer.beside_solution(&*answer, &mut timed)?;
+            our_time = timer.beside_solution(answer, &mut timed)?;
         }
         if problem.is_irregular() && our_time.is_some() {
             timer.best_known = our_time;
@@ -135,14 +155,20 @@ impl<'a> Check<'a> {
         report.verdict =
             target::settle(scores, timer.basis(), is_reference, || Ok(vec![ours(our_time)?]))?;
         if report.verdict == Verdict::Passed {
-            timer.confirm(&*answer, &problem.crowded_cases(seed), &mut timed)?;
+            let crowded = problem.crowded_cases(seed);
+            timer.confirm(answer, &crowded, &mut timed).map_err(|stop| {
+                match failed_among(&crowded, &stop) {
+                    Some(case) => diagnosis::explain_in_full(stop, problem, answer, case),
+                    None => stop,
+                }
+            })?;
         }
         if report.verdict == Verdict::Passed
             && !is_reference
             && let Some(starter) = self.starter_within_reach(&timer, score.target)?
         {
             if !is_solution && our_time.is_none() {
-                our_time = timer.beside_solution(&*answer, &mut timed)?;
+                our_time = timer.beside_solution(answer, &mut timed)?;
                 score.reached = floor.share_of(timed.total);
             }
             let ours = score.eased_for.map_or_else(|| ours(our_time), Ok)?;
@@ -171,7 +197,7 @@ impl<'a> Check<'a> {
                 let Execution { printed, advice, .. } =
                     run.map_err(|stop| match case.is_secret() {
                         true => stop.in_secret_case(),
-                        false => stop.in_case(&case.size()),
+                        false => stop.of_case(&*case),
                     })?;
                 // Its threads and offsets would tell of a secret case's size.
                 if !case.is_secret() {
@@ -239,6 +265,7 @@ impl<'a> Check<'a> {
         for (profile, seconds) in timed.profiles.iter().zip(&timed.seconds) {
             report.kernels.extend(seconds.map(|time| profile::kernel_report(gpu, profile, time)));
         }
+        report.compiled.set_launches(&timed.profiles, gpu);
         let predictions = timed.profiles.iter().map(|profile| &profile.prediction);
         let slowest = predictions.max_by(|a, b| a.seconds.0.total_cmp(&b.seconds.0));
         report.performance = Some(Performance {

@@ -27,6 +27,11 @@ pub trait Problem: Sync {
         self.timed_cases(seed)
     }
 
+    /// For the task's sheet, which must not wait for any data to be made.
+    fn timed_size(&self) -> Option<String> {
+        Some(self.timed_cases(0).last()?.size())
+    }
+
     /// The sizes that a learner may choose for one case.
     fn dimensions(&self) -> Vec<Dimension> {
         Vec::new()
@@ -81,7 +86,8 @@ pub trait Case: Sync {
 
     fn buffers(&self) -> Vec<HostBuffer>;
 
-    /// A buffer's length along each axis, the slowest first. `None` for a flat one.
+    /// A buffer's length along each axis, the slowest first, in what its parameter points to. `None`
+    /// for a flat one.
     fn extents(&self, _buffer: usize) -> Option<Vec<usize>> {
         None
     }
@@ -108,6 +114,11 @@ pub trait Case: Sync {
     /// `judge` of its own need not give any.
     fn expected(&self, _buffer: usize, _indices: &[usize]) -> Vec<Expected> {
         Vec::new()
+    }
+
+    /// The bytes of one right output, from a case that gives no [`Self::expected`].
+    fn reference(&self, _buffer: usize) -> Option<Vec<u8>> {
+        None
     }
 
     /// Whether an output holds `int`s, and not `float`s.

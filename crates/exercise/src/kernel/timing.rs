@@ -7,9 +7,9 @@ use warpcamp_model::Seconds;
 
 use super::answer::Answer;
 use super::card::{Measurement, OnCard};
-use super::compare;
 use super::floor::Floor;
-use super::problem::{Case, Work};
+use super::problem::{Case, Problem, Work};
+use super::{compare, diagnosis};
 use crate::stop::{Step, Stop};
 
 /// A timed case whose outputs were right.
@@ -86,13 +86,25 @@ impl Timer<'_> {
         Ok(measured(largest.case, measurement, estimate.profiles))
     }
 
+    /// Says more of a wrong result that [`Self::time`] has found.
+    pub fn explain(&self, stop: Stop, problem: &dyn Problem, answer: &dyn Answer) -> Stop {
+        let Some(case) = failed_among(self.cases, &stop) else { return stop };
+        diagnosis::explain(stop, problem, case, |case| {
+            // The same seed samples the same blocks.
+            let trial = Trial { timer: self, answer, case };
+            let stop = sampling::estimate(self.emulator, &[trial], self.seed, false).err();
+            let evidence = stop.as_ref().and_then(|stop| stop.failed_case()?.evidence.as_ref());
+            Vec::from_iter(evidence.map(|evidence| evidence.output.clone()))
+        })
+    }
+
     /// On a card, gives our solution's time, taken in turns with the answer's. `timed` gets the
     /// better of the answer's two.
     pub fn beside_solution(&self, answer: &dyn Answer, timed: &mut Timed) -> Step<Option<Seconds>> {
         let Some(card) = self.card else { return Ok(None) };
         let case = &**self.cases.last().expect("a problem has a timed case");
         let turns = card.beside_solution(answer, case, timed.total);
-        let (ours, better) = turns.map_err(|stop| stop.in_case(&case.size()))?;
+        let (ours, better) = turns.map_err(|stop| stop.of_case(case))?;
         if let Some(better) = better {
             *timed = measured(case, better, std::mem::take(&mut timed.profiles));
         }
@@ -140,6 +152,13 @@ impl Timer<'_> {
     }
 }
 
+/// `cases` differ in size.
+pub fn failed_among<'a>(cases: &'a [Box<dyn Case>], stop: &Stop) -> Option<&'a dyn Case> {
+    let values = &stop.failed_case()?.size_values;
+    let failed = cases.iter().find(|case| !values.is_empty() && case.size_values() == *values)?;
+    Some(&**failed).filter(|case| !case.is_secret())
+}
+
 fn coverage_note(estimate: &Estimate, is_largest: bool) -> Option<String> {
     let blocks = estimate.profiles[0].shape.blocks();
     match estimate.coverage {
@@ -162,17 +181,13 @@ fn coverage_note(estimate: &Estimate, is_largest: bool) -> Option<String> {
 /// The card's own results and times. The profiles stay the emulator's.
 fn measured(case: &dyn Case, measurement: Measurement, profiles: Vec<Profile>) -> Timed {
     let total = measurement.total();
-    let Measurement { mut launches, verified, required, conditions } = measurement;
-    // The emulator may have run a smaller size, with fewer launches.
-    let time_of = |profile: &Profile| {
-        let index = launches.iter().position(|(kernel, _)| *kernel == profile.kernel)?;
-        Some(launches.remove(index).1)
-    };
+    let seconds = measurement.times_of(&profiles);
+    let Measurement { verified, required, conditions, .. } = measurement;
     Timed {
         size: case.size(),
         work: case.work(),
         total,
-        seconds: profiles.iter().map(time_of).collect(),
+        seconds,
         profiles,
         verified,
         required,
@@ -183,7 +198,7 @@ fn measured(case: &dyn Case, measurement: Measurement, profiles: Vec<Profile>) -
 
 impl Trial<'_> {
     fn labelled<T>(&self, step: Step<T>) -> Step<T> {
-        step.map_err(|stop| stop.in_case(&self.case.size()))
+        step.map_err(|stop| stop.of_case(self.case))
     }
 }
 
@@ -216,6 +231,6 @@ impl TimedCase for Trial<'_> {
     }
 
     fn error(&self, failure: Failure) -> Stop {
-        Stop::from(failure).in_case(&self.case.size())
+        Stop::from(failure).of_case(self.case)
     }
 }

@@ -71,6 +71,7 @@ impl Check<'_> {
         }
         let (program, warnings) = self.build(machine.emulator()?, &source, Purpose::Verdict)?;
         report.findings = warnings;
+        program.device_code().for_each(|code| report.compiled.add_all_of(code));
 
         for case in others.iter().map(|case| case(seed)) {
             let settings = Settings { checks: Checks::All, ..self.settings(&case.brief) };
@@ -81,6 +82,8 @@ impl Check<'_> {
         let checks = if is_timed { Checks::Paths } else { Checks::All };
         let settings = Settings { checks, profiles: is_timed, ..self.settings(&case.brief) };
         let outcome = self.execute(&program, settings)?;
+        let launches = outcome.launches.iter().map(|(profile, _)| &**profile);
+        report.compiled.set_launches(launches, machine.emulator()?.gpu());
         report.findings.extend(verify(&case, &outcome)?);
         report.cases_passed += 1;
 

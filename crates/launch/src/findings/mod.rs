@@ -4,6 +4,7 @@ mod doubt;
 mod failure;
 mod fault;
 mod hazard;
+mod watch;
 
 use warpcamp_emulator::{Region, Thread};
 
@@ -11,6 +12,7 @@ pub use doubt::of_doubt;
 pub use failure::of_failure;
 pub use fault::{OUR_GAP, kind_of_fault, of_fault};
 pub use hazard::of_hazard;
+pub use watch::{with_nan_origin, with_overflow, with_writer};
 
 /// Who allocated a kernel's buffers and launched it, which decides what there is to mend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

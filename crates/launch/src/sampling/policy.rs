@@ -529,7 +529,7 @@ fn estimate_in_full<C: TimedCase>(cases: &[C], is_decisive: bool) -> Result<Esti
     let mut budget = 2 * USUAL_FUEL;
     loop {
         let case = &cases[index];
-        let Profiled { outputs, profiles, transfers, fuel } = case.run_in_full(budget)?;
+        let Profiled { outputs, profiles, transfers, fuel, .. } = case.run_in_full(budget)?;
         case.require_written(&outputs)?;
         let verified = case.require_right(&outputs)?;
 

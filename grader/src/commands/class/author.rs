@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, Subcommand};
 use warpcamp_classroom::Outcome;
 use warpcamp_classroom::own::{self, Bundle, Definition};
+use warpcamp_exercise::Size;
 
 use super::setting;
 use crate::commands::print;
@@ -36,6 +37,12 @@ pub struct Try {
     /// Check this file, and not the one in the bundle
     #[arg(long, value_name = "F")]
     file: Option<PathBuf>,
+    /// Run only the public case of this size
+    #[arg(long, value_name = "NAME=N,…")]
+    size: Option<Size>,
+    /// Save that case's inputs, outputs and right answers here, as .npy
+    #[arg(long, value_name = "DIR", requires = "size")]
+    out: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -87,18 +94,37 @@ fn review(definition: &Definition, progress: &Progress) -> Result<Status> {
     Ok(if is_fit { Status::Passed } else { Status::FellShort })
 }
 
-pub fn try_bundle(Try { folder, file, json }: &Try, progress: &Progress) -> Result<Status> {
+pub fn try_bundle(
+    Try { folder, file, size, out, json }: &Try,
+    progress: &Progress,
+) -> Result<Status> {
     let bundle = Bundle::open(folder)?;
     let exercise = bundle.exercise();
     let submission = files::submission(&file.clone().unwrap_or(folder.join(exercise.file_name())))?;
     let show = |stage| progress.stage(exercise.name, stage);
-    let outcome = Outcome::Report(bundle.check(&submission, &machine(progress), &show)?.into());
+    let machine = machine(progress);
+    let report = match size {
+        None => bundle.check(&submission, &machine, &show)?,
+        Some(size) => {
+            let mut one = bundle
+                .at_size(size)
+                .with_context(|| format!("{} cannot take that size", exercise.name))?;
+            one.saves_arrays = out.is_some();
+            bundle.check_one_size(&one, &submission, &machine, &show)?
+        }
+    };
     progress.clear();
+    if let Some(folder) = out {
+        files::save_attachments(&report, folder)?.inspect(|note| progress.note(note));
+    }
+    let outcome = Outcome::Report(report.into());
     if *json {
         print(&serde_json::to_string(&outcome.report())?)?;
         return Ok(setting::status(&outcome));
     }
     let status = setting::show(&outcome, &submission)?;
-    progress.note("These were the public cases. Grading may use more, and uses other inputs.");
+    if size.is_none() {
+        progress.note("These were the public cases. Grading may use more, and uses other inputs.");
+    }
     Ok(status)
 }

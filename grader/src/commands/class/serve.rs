@@ -49,7 +49,9 @@ pub fn run(arguments: &Serve, progress: &Progress) -> Result<Status> {
     let panels_gpu = gpu.clone();
     let presenter = Presenter {
         panel: Box::new(move |report, file| render::panel(report, file, Some(&panels_gpu))),
-        page: Box::new(move |report, file| render::page(&[(report.clone(), file.clone())], &gpu)),
+        page: Box::new(move |report, file| {
+            render::page(&[], &[(report.clone(), file.clone())], &gpu)
+        }),
         book: Box::new(EmbeddedBook::new()?),
         log: |line| Progress::default().note(line),
     };

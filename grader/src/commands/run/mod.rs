@@ -1,6 +1,7 @@
 //! `warpcamp run`
 
 mod card;
+mod reports;
 mod script;
 mod show;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueEnum};
+use serde_json::Value;
 use warpcamp_classroom::sandbox::listing::confine_program;
 use warpcamp_exercise::{
     Exercise, Finding, Kind, Machine, ProgramTask, REFERENCE_GPU, Severity, Stage, Submission,
@@ -23,11 +25,14 @@ use warpcamp_process::Interrupts;
 use warpcamp_runtime::{Backend, Build, Checks, Effort, Ending, Limits, Program, Recipe, Settings};
 use warpcamp_toolchain::Toolchain;
 
+use self::reports::{Profiled, Ran};
 use self::script::Script;
 use self::show::Summary;
+use super::report_file::ReportFile;
+use super::sweep::{self, HOW_TO_TAKE_A_MACRO, Sweep};
 use crate::devices::Devices;
 use crate::progress::Progress;
-use crate::{Status, files};
+use crate::{Status, files, render};
 
 const EXTENSIONS: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
 
@@ -37,7 +42,7 @@ pub enum Command {
     Run(Run),
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Run {
     /// CUDA, C++ and C files; or one Python script, or Rust file on cudarc; or an executable that loads the driver
     #[arg(value_name = "FILE", required_unless_present = "module")]
@@ -51,6 +56,9 @@ pub struct Run {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// Run once with each value of a macro, as in TILE=16,32,64, and compare them
+    #[arg(long, value_name = "NAME=A,B,…", conflicts_with = "trace")]
+    sweep: Vec<Sweep>,
     /// Optimise the host's code, as with nvcc: 0 to 3
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 0, hide_default_value = true)]
     #[arg(value_parser = clap::value_parser!(u8).range(..=3))]
@@ -76,8 +84,9 @@ pub struct Run {
     /// Run only some blocks of each large launch; the program's results will be incomplete
     #[arg(long, conflicts_with = "sanitize")]
     sample: bool,
-    /// Write the findings, the launches and the busy share as JSON
-    #[arg(long, value_name = "F.json")]
+    /// Write the findings, the launches and the busy share as JSON, or as a web page with the
+    /// machine code
+    #[arg(long, value_name = "F.html|F.json")]
     report: Option<PathBuf>,
     /// Write the timeline for Perfetto
     #[arg(long, value_name = "F.json")]
@@ -157,7 +166,8 @@ impl Subject {
 
 pub fn run(Command::Run(arguments): Command, progress: &Progress) -> Result<Status> {
     // A wrong call is reported before anything is fetched.
-    for path in arguments.report.iter().chain(&arguments.trace) {
+    let file = arguments.report.as_deref().map(ReportFile::new).transpose()?;
+    if let Some(path) = &arguments.trace {
         let is_json =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
         ensure!(is_json, "{} would be overwritten; give a name that ends in .json", path.display());
@@ -172,7 +182,9 @@ pub fn run(Command::Run(arguments): Command, progress: &Progress) -> Result<Stat
         arguments.report.is_none() || arguments.report != arguments.trace,
         "--report and --trace need a file each"
     );
-    let (subject, first, devices) = match arguments.script()? {
+    let variants = sweep::variants(&arguments.defines, &arguments.sweep)?;
+    let is_sweep = !arguments.sweep.is_empty();
+    let (mut subject, first, devices) = match arguments.script()? {
         Some((python_arguments, first)) => {
             let mut devices = Devices::open(&arguments.device, progress)?;
             let script = arguments.script_for_emulator(python_arguments, &mut devices, progress)?;
@@ -185,16 +197,58 @@ pub fn run(Command::Run(arguments): Command, progress: &Progress) -> Result<Stat
         }
     };
     let named = arguments.named_exercise()?;
+    ensure!(
+        !is_sweep || matches!(subject, Subject::Sources(_)),
+        "--sweep defines macros, so it needs CUDA, C++ or C files"
+    );
+
+    let is_for_page = file.as_ref().is_some_and(|file| file.is_page);
+    let mut runs: Vec<Ran> = Vec::new();
+    for defines in variants {
+        let swept = defines[arguments.defines.len()..].join(" ");
+        let variant = Run { defines, ..arguments.clone() };
+        if is_sweep {
+            progress.note(&format!("With {swept}:"));
+            subject = variant.subject()?.0;
+        }
+        let ran = run_once(&variant, &subject, &first, named, &devices, is_for_page, progress)?;
+        if is_sweep && ran.ending == Some(Ending::Interrupted) {
+            return finish(&ran.findings, ran.ending);
+        }
+        runs.push(ran);
+    }
+    let rows = reports::variants(&runs, arguments.defines.len());
+    let tables = Vec::from_iter(is_sweep.then(|| render::sweep::render(&rows)));
+    for table in &tables {
+        writeln!(anstream::stderr(), "\n{table}")?;
+        if reports::are_alike(&runs) {
+            progress.note(&format!("The values made no difference. {HOW_TO_TAKE_A_MACRO}"));
+        }
+    }
+    file.map(|file| reports::write(&file, &tables, &runs, progress)).transpose()?;
+    let best = &runs[render::sweep::best(&rows).unwrap_or(0)];
+    finish(&best.findings, best.ending)
+}
+
+fn run_once(
+    arguments: &Run,
+    subject: &Subject,
+    first: &Submission,
+    named: Option<&ProgramTask>,
+    devices: &Devices,
+    is_for_page: bool,
+    progress: &Progress,
+) -> Result<Ran> {
     let reference = reference_beside(&devices.emulator);
 
     let interrupts = Interrupts::catch();
     let build_and_run = || {
         progress.stage(&first.name, Stage::Compiling);
         let Prepared { device, gpu, why_predicted, settings, build } =
-            arguments.prepare(&subject, named, &devices, &reference, progress)?;
+            arguments.prepare(subject, named, devices, &reference, progress)?;
         progress.clear();
         let display = progress.clone();
-        let Run { sanitize, sample, .. } = arguments;
+        let Run { sanitize, sample, .. } = *arguments;
         let listener = Arc::new(move |wait: &_| display.note(&show::wait(wait, sanitize, sample)));
         let run =
             |program: Program| program.heard_by(listener).run(gpu, &settings, &confine_program);
@@ -212,16 +266,31 @@ pub fn run(Command::Run(arguments): Command, progress: &Progress) -> Result<Stat
     let summary = Summary::new(device, gpu, &findings, outcome.as_ref(), arguments.profile);
     let shows_timeline = arguments.profile || arguments.trace.is_some();
     // Standard output is the program's own.
-    writeln!(anstream::stderr(), "{}", summary.text(&first, shows_timeline))?;
-    save(&arguments.report, progress, || Some(summary.json(why_predicted.as_deref())))?;
+    writeln!(anstream::stderr(), "{}", summary.text(first, shows_timeline))?;
     save(&arguments.trace, progress, || outcome.as_ref().map(|outcome| outcome.timeline.trace()))?;
-    finish(&summary.findings, outcome.as_ref().map(|outcome| outcome.ending))
+    let mut json = Value::Null;
+    let mut text = String::new();
+    if is_for_page {
+        text = Summary::new(device, gpu, &findings, outcome.as_ref(), true).text(first, true);
+    } else if arguments.report.is_some() {
+        json = summary.json(why_predicted.as_deref());
+        json["defines"] = arguments.defines.clone().into();
+    }
+    Ok(Ran {
+        first: first.clone(),
+        defines: arguments.defines.clone(),
+        findings: summary.findings,
+        ending: outcome.as_ref().map(|outcome| outcome.ending),
+        text,
+        json,
+        profile: outcome.as_ref().map(|outcome| Profiled::of(outcome, gpu)).unwrap_or_default(),
+    })
 }
 
 fn save(
     path: &Option<PathBuf>,
     progress: &Progress,
-    contents: impl FnOnce() -> Option<serde_json::Value>,
+    contents: impl FnOnce() -> Option<Value>,
 ) -> Result<()> {
     if let Some((path, contents)) = path.as_ref().and_then(|path| Some((path, contents()?))) {
         std::fs::write(path, format!("{contents}\n"))
@@ -444,7 +513,7 @@ impl Run {
             gpus: self.gpus.map(usize::from).or(gpus).unwrap_or(1),
             checks: if self.sanitize { Checks::All } else { Checks::Order },
             effort: if self.sample { Effort::Sample } else { Effort::Whole },
-            profiles: self.profile || self.report.is_some(),
+            profiles: self.profile || self.report.is_some() || !self.sweep.is_empty(),
             limits,
             arguments: self.arguments.clone(),
             brief: brief.map(Arc::new),

@@ -2,6 +2,7 @@
 
 mod access;
 mod drawing;
+mod machine_code;
 mod panel;
 mod roofline;
 
@@ -9,12 +10,46 @@ use std::collections::HashSet;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use warpcamp_exercise::{KernelReport, Report, Submission};
+use warpcamp_launch::MachineCode;
 use warpcamp_model::{Gpu, Metric};
 
 pub use self::panel::panel;
-use super::{finding, performance, verdict, word};
+use super::{finding, kind, origin, performance, printed_cut, verdict, word};
 
-pub fn page(checks: &[(Report, Submission)], gpu: &Gpu) -> String {
+/// One run of a learner's own program.
+pub struct ProgramRun {
+    pub title: String,
+    /// What the terminal shows of it.
+    pub summary: String,
+    pub kernels: Vec<KernelReport>,
+    pub machine_code: Vec<MachineCode>,
+}
+
+/// `sweeps` are tables, as the terminal shows them.
+pub fn page(sweeps: &[String], checks: &[(Report, Submission)], gpu: &Gpu) -> String {
+    document(
+        sweeps,
+        html! { @for (report, submission) in checks { (section(report, submission, gpu)) } },
+    )
+}
+
+/// `first` is the file from whose folder the program's others are named.
+pub fn program_page(sweeps: &[String], runs: &[ProgramRun], first: &Submission) -> String {
+    let sections = html! {
+        @for run in runs {
+            h1 { (run.title) }
+            pre tabindex="0" { (plain(&run.summary)) }
+            (kernel_sections(&run.kernels, &run.machine_code, first))
+        }
+    };
+    document(sweeps, sections)
+}
+
+fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
+fn document(sweeps: &[String], sections: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -25,7 +60,8 @@ pub fn page(checks: &[(Report, Submission)], gpu: &Gpu) -> String {
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                @for (report, submission) in checks { (section(report, submission, gpu)) }
+                @for table in sweeps { h1 { "Sweep" } pre tabindex="0" { (plain(table)) } }
+                (sections)
             }
         }
     };
@@ -33,29 +69,39 @@ pub fn page(checks: &[(Report, Submission)], gpu: &Gpu) -> String {
 }
 
 fn section(report: &Report, submission: &Submission, gpu: &Gpu) -> Markup {
-    let plain = |text: String| anstream::adapter::strip_str(&text).to_string();
+    let facts = [report.facts.clone(), performance::facts_of_one_size(report)].concat();
     html! {
         h1 { (report.exercise) }
-        p {
-            (submission.name)
-            @if !report.device.is_empty() { " on " (report.device) " (" (report.gpu) ")" }
-            ", seed " (report.seed)
+        p { (origin(report, submission)) }
+        p class={ "verdict " (word(report.verdict)) } { (plain(&verdict(report))) }
+        @for one in &report.findings { pre { (plain(&finding::render(one, submission))) } }
+        @if !report.printed.is_empty() {
+            h2 { "The " (kind(report)) " printed" }
+            pre.printed tabindex="0" { (report.printed) (printed_cut(report, 0).unwrap_or_default()) }
         }
-        p class={ "verdict " (word(report.verdict)) } { (plain(verdict(report))) }
-        @for one in &report.findings { pre { (plain(finding::render(one, submission))) } }
         @for drawing in &report.drawings {
             h2 { (drawing.title) }
             pre { (drawing.lines.join("\n")) }
         }
-        @if !report.facts.is_empty() {
-            table { @for fact in &report.facts { tr { th { (fact.name) } td { (fact.text) } } } }
+        @if !facts.is_empty() {
+            div.wide { table { @for fact in &facts { tr { th { (fact.name) } td { (fact.text) } } } } }
         }
         @if let Some(figures) = &report.performance {
-            pre { (plain(performance::render(report, figures))) }
+            pre { (plain(&performance::render(report, figures))) }
             h2 { "Roofline" }
             (roofline::figure(report, figures, gpu))
         }
-        @for kernel in slowest_launches(report) {
+        (kernel_sections(&report.kernels, &report.machine_code, submission))
+    }
+}
+
+fn kernel_sections(
+    kernels: &[KernelReport],
+    code: &[MachineCode],
+    submission: &Submission,
+) -> Markup {
+    html! {
+        @for kernel in slowest_launches(kernels) {
             h2 { "The source of " code { (kernel.name) } }
             (source(kernel, submission))
             @if let Some((location, example)) = &kernel.worst_access {
@@ -69,12 +115,17 @@ fn section(report: &Report, submission: &Submission, gpu: &Gpu) -> Markup {
             }
             (metrics(&kernel.metrics))
         }
+        @if !code.is_empty() {
+            h2 { "Machine code" }
+            (machine_code::folds(code, submission))
+        }
     }
 }
 
 /// One for each kernel, the slowest first.
-fn slowest_launches(report: &Report) -> Vec<&KernelReport> {
-    let (mut launches, mut seen) = (Vec::from_iter(&report.kernels), HashSet::new());
+fn slowest_launches(kernels: &[KernelReport]) -> Vec<&KernelReport> {
+    let mut launches = Vec::from_iter(kernels);
+    let mut seen = HashSet::new();
     launches.sort_by(|a, b| b.seconds.0.total_cmp(&a.seconds.0));
     launches.retain(|launch| seen.insert(&launch.name));
     launches

@@ -5,9 +5,9 @@ use warpcamp_exercise::{Annotation, Basis, Finding, Performance, Report, Submiss
 use warpcamp_model::Gpu;
 use warpcamp_web::markdown::code_spans;
 
-use super::{drawing, metrics, roofline, slowest_launches};
+use super::{drawing, machine_code, metrics, roofline, slowest_launches};
 use crate::render::finding::text_of;
-use crate::render::{kind, meaning, performance, word};
+use crate::render::{kind, meaning, performance, printed_cut, word};
 
 /// Without `gpu` there is no roofline.
 pub fn panel(report: &Report, submission: &Submission, gpu: Option<&Gpu>) -> Markup {
@@ -34,6 +34,7 @@ pub fn panel(report: &Report, submission: &Submission, gpu: Option<&Gpu>) -> Mar
         @if !report.printed.is_empty() {
             h3 { "The " (kind(report)) " printed" }
             pre tabindex="0" { (report.printed) }
+            @if let Some(cut) = printed_cut(report, 0) { p.origin { (code_spans(&cut)) } }
         }
         @for one in &report.drawings {
             @if !one.title.is_empty() { h3 { (one.title) } }
@@ -45,6 +46,7 @@ pub fn panel(report: &Report, submission: &Submission, gpu: Option<&Gpu>) -> Mar
             }
         }
         @if let Some(figures) = &report.performance { (profile(report, figures, gpu)) }
+        (machine_code::folds(&report.machine_code, submission))
         p.origin {
             @if !report.device.is_empty() { "On " (report.device) " (" (report.gpu) "), seed " }
             @else { "Seed " }
@@ -120,7 +122,7 @@ fn profile(report: &Report, figures: &Performance, gpu: Option<&Gpu>) -> Markup 
             h3 { "Roofline" }
             (roofline::figure(report, figures, gpu))
         }
-        @for kernel in slowest_launches(report) {
+        @for kernel in slowest_launches(&report.kernels) {
             details.fold {
                 summary { "The emulator's counters for " code { (kernel.name) } }
                 (metrics(&kernel.metrics))

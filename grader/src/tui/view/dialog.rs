@@ -17,8 +17,8 @@ use crate::tui::text::{Page, piece};
 use crate::tui::theme::{ACCENT, BOLD, MUTED, PLAIN};
 
 const WIDEST: u16 = 100;
-const KEYS: [(&str, &str); 16] = [
-    ("1 to 6, Tab, ← →", "choose a tab"),
+const KEYS: [(&str, &str); 18] = [
+    ("1 to 7, Tab, ← →", "choose a tab"),
     ("↑ ↓, j k, PgUp PgDn", "scroll; g and G go to the ends"),
     ("e", "open the file in $EDITOR, at the finding on show"),
     ("r", "check again, without a save"),
@@ -33,6 +33,8 @@ const KEYS: [(&str, &str); 16] = [
     ("S", "submit this exercise to your class"),
     ("R", "put the starter back, keeping a backup"),
     ("Enter, in History", "put that attempt back, keeping a backup"),
+    ("v, x, in History", "compare it with the one before, or the one that x marks"),
+    ("t, o, in Assembly", "show SASS or PTX; order it by line or by address"),
     ("q, Ctrl-C", "quit; your progress is already saved"),
 ];
 
@@ -96,6 +98,10 @@ fn write(page: &mut Page, dialog: &Dialog, session: &Session) -> (&'static str, 
                 ]);
             }
             ("Device", "Enter chooses, Esc closes")
+        }
+        Dialog::Compare(attempts) => {
+            pages::comparison(page, session, *attempts);
+            ("Two attempts", "Esc closes")
         }
         Dialog::Replace(attempt) => {
             let with = attempt.map_or("the starter".into(), |it| format!("attempt {}", it + 1));

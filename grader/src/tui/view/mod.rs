@@ -1,6 +1,7 @@
 //! The screen: a title, the tabs, a page, the verdict and the keys, with the course beside them
 //! where there is room.
 
+mod assembly;
 mod dialog;
 mod map;
 mod pages;
@@ -64,7 +65,8 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
 
 fn page(frame: &mut Frame, area: Rect, app: &mut App) {
     let session = &app.session;
-    let mut page = Page::new(usize::from(area.width).min(WIDEST_TEXT));
+    let widest = if app.tab == Tab::Assembly { usize::MAX } else { WIDEST_TEXT };
+    let mut page = Page::new(usize::from(area.width).min(widest));
     match app.tab {
         Tab::Task => pages::task(&mut page, session),
         Tab::Result => result::write(&mut page, session),
@@ -74,8 +76,9 @@ fn page(frame: &mut Frame, area: Rect, app: &mut App) {
             Some(Err(reason)) => page.say(reason, MUTED),
             None => page.say("No check has ended yet.", MUTED),
         },
-        Tab::History => pages::history(&mut page, session),
+        Tab::History => pages::history(&mut page, session, app.marked),
         Tab::Solution => pages::solution(&mut page, session),
+        Tab::Assembly => assembly::write(&mut page, session, app.assembly),
     }
     let used = page.lines.len() + 1;
     scroll(frame, area, page, &mut app.page);
@@ -137,7 +140,7 @@ fn tabs(current: Tab, width: usize) -> Line<'static> {
         true => {
             vec![piece(format!(" {number} {name} "), BOLD.patch(CHOSEN).fg(Default::default()))]
         }
-        false if width < 66 => vec![piece(format!(" {number} "), ACCENT)],
+        false if width < 76 => vec![piece(format!(" {number} "), ACCENT)],
         false => {
             vec![
                 piece(format!(" {number} "), ACCENT),
@@ -179,7 +182,10 @@ fn status(app: &App) -> Vec<Piece> {
 fn keys(app: &App, width: usize) -> Vec<Piece> {
     let mut keys = vec![("e", "edit"), ("h", "hint"), ("n", "next"), ("m", "map"), ("b", "book")];
     if app.tab == Tab::History && app.page.choices > 0 {
-        keys.insert(0, ("Enter", "restore"));
+        keys.splice(0..0, [("Enter", "restore"), ("v", "compare"), ("x", "mark")]);
+    }
+    if app.tab == Tab::Assembly {
+        keys.splice(0..0, [("t", "SASS/PTX"), ("o", "order")]);
     }
     keys.extend([("z", "quiz"), ("d", "device"), ("p", "progress"), ("r", "recheck")]);
     loop {

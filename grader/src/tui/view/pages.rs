@@ -1,10 +1,12 @@
-//! The task, the history, and the comparison with the solution.
+//! The task, the history, and the comparisons of two attempts and with the solution.
 
 use similar::{ChangeTag, TextDiff};
 use warpcamp_exercise::Submission;
+use warpcamp_text::decode;
 use warpcamp_workspace::duration;
 
 use crate::learner::Session;
+use crate::render::comparison::{Comparison, compare};
 use crate::render::standing;
 use crate::tui::markdown;
 use crate::tui::text::{Page, code, piece, prose};
@@ -39,7 +41,7 @@ pub fn hints(page: &mut Page, session: &Session) {
     }
 }
 
-pub fn history(page: &mut Page, session: &Session) {
+pub fn history(page: &mut Page, session: &Session, marked: Option<usize>) {
     let Session { progress, exercise, .. } = session;
     let rows = standing::attempts(progress, exercise.name);
     if rows.is_empty() {
@@ -55,10 +57,47 @@ pub fn history(page: &mut Page, session: &Session) {
         page.row(vec![piece("Scores, oldest first  ", MUTED), piece(trend, ACCENT)]);
         page.gap();
     }
-    for (row, tried) in rows.iter().zip(attempts).rev() {
+    for (index, (row, tried)) in rows.iter().zip(attempts).enumerate().rev() {
         let (mark, style) = theme::of_verdict(tried.verdict);
-        page.choice(vec![piece(mark, style), piece(row, PLAIN)]);
+        let tag = if marked == Some(index) { "◆" } else { "" };
+        let row = row.strip_prefix(' ').filter(|_| !tag.is_empty()).unwrap_or(row);
+        page.choice(vec![piece(mark, style), piece(tag, ACCENT), piece(row, PLAIN)]);
     }
+}
+
+/// Of two attempts: their figures, and then the lines in which their files differ.
+pub fn comparison(page: &mut Page, session: &Session, indices: [usize; 2]) {
+    let Session { workspace, progress, exercise, .. } = session;
+    let Some(Comparison { lines, notes }) = compare(workspace, progress, exercise, indices) else {
+        return page.say("Those attempts are no longer in the history.", MUTED);
+    };
+    for (index, (line, is_notable)) in lines.iter().enumerate() {
+        let style = if *is_notable { BOLD } else { MUTED };
+        page.row(vec![piece(line, if index == 0 { ACCENT } else { style })]);
+    }
+    page.gap();
+    notes.iter().for_each(|note| page.say(note, MUTED));
+
+    let text = |index| {
+        let (_, tried) = progress.attempts(exercise.name).nth(index)?;
+        Some(decode(&workspace.source_of(exercise, tried).ok()?))
+    };
+    let [Some(before), Some(after)] = indices.map(text) else { return };
+    for hunk in TextDiff::from_lines(&before, &after).unified_diff().context_radius(1).iter_hunks()
+    {
+        page.gap();
+        hunk.iter_changes()
+            .for_each(|change| changed_line(page, change.tag(), change.value().trim_end()));
+    }
+}
+
+fn changed_line(page: &mut Page, tag: ChangeTag, line: &str) {
+    let (mark, body) = match tag {
+        ChangeTag::Equal => (piece("  ", PLAIN), code(line)),
+        ChangeTag::Delete => (piece("- ", BAD), vec![piece(line, BAD)]),
+        ChangeTag::Insert => (piece("+ ", GOOD), vec![piece(line, GOOD)]),
+    };
+    page.wrap(vec![mark], body);
 }
 
 pub fn solution(page: &mut Page, session: &Session) {
@@ -81,11 +120,6 @@ pub fn solution(page: &mut Page, session: &Session) {
     let [mine, ours] =
         [&mine, &ours].map(|all| all.iter().map(|it| it.trim_end()).collect::<Vec<_>>());
     for change in TextDiff::from_slices(&mine, &ours).iter_all_changes() {
-        let (mark, body) = match change.tag() {
-            ChangeTag::Equal => (piece("  ", PLAIN), code(change.value())),
-            ChangeTag::Delete => (piece("- ", BAD), vec![piece(change.value(), BAD)]),
-            ChangeTag::Insert => (piece("+ ", GOOD), vec![piece(change.value(), GOOD)]),
-        };
-        page.wrap(vec![mark], body);
+        changed_line(page, change.tag(), change.value());
     }
 }

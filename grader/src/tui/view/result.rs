@@ -6,7 +6,7 @@ use warpcamp_exercise::{
 use warpcamp_workspace::Score;
 
 use crate::learner::{Checked, Session};
-use crate::render::{finding::text_of, performance, word};
+use crate::render::{finding::text_of, performance, printed_cut, word};
 use crate::tui::text::{Page, THICK, bar, code, piece, prose};
 use crate::tui::theme::{self, ACCENT, BAD, BOLD, MUTED, NEAR, PLAIN};
 
@@ -43,6 +43,7 @@ pub fn write(page: &mut Page, session: &Session) {
         for line in report.printed.lines() {
             page.wrap(vec![piece("│ ", MUTED)], vec![piece(line, PLAIN)]);
         }
+        printed_cut(report, 0).iter().for_each(|cut| page.say(cut, MUTED));
     }
     if let Some(saved) = saved {
         page.gap();

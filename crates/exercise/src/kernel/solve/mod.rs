@@ -227,13 +227,13 @@ impl Answer for Solve<'_> {
 
     fn run_in_full(&self, case: &dyn Case, fuel: Fuel) -> Step<Profiled> {
         let limits = Limits { block_fuel: fuel, fuel: 2 * fuel, ..host::LIMITS };
-        let journal = self.run(case, Checks::Paths, limits)?.journal;
+        let SoundRun { journal, printed, .. } = self.run(case, Checks::Paths, limits)?;
         let profiles = journal.profiles();
         if profiles.is_empty() {
             return Err(provenance::no_kernel().into());
         }
         let Journal { outputs, transfers, fuel, .. } = journal;
-        Ok(Profiled { outputs, profiles, transfers, fuel })
+        Ok(Profiled { outputs, profiles, transfers, fuel, printed })
     }
 
     fn job(&self, basis: Basis, case: &dyn Case) -> Step<Option<Replay<'_>>> {

@@ -1,0 +1,62 @@
+//! The machine code of the file as it was checked, under its lines of source.
+
+use crate::learner::{Checked, Session};
+use crate::render::machine_code::{Row, View, figures, rows, summary};
+use crate::tui::text::{Page, piece, width_of};
+use crate::tui::theme::{ACCENT, BOLD, MUTED, NEAR, PLAIN};
+
+pub fn write(page: &mut Page, session: &Session, view: View) {
+    let Some(Checked { report, submission, .. }) = session.checked() else {
+        return page.say("No check has ended yet.", MUTED);
+    };
+    if report.machine_code.is_empty() {
+        return page.say("Only a file with kernels that compile has machine code.", MUTED);
+    }
+    if report.machine_code.iter().any(|code| code.is_profiled) {
+        page.say(&view.language.legend(), MUTED);
+    }
+    for code in &report.machine_code {
+        let figures = |runs: &str, cost: &str, unit: &str, wait: &str| match code.is_profiled {
+            true => figures(runs, cost, unit, wait),
+            false => String::new(),
+        };
+        page.gap();
+        page.row(vec![
+            piece(&code.kernel, BOLD),
+            piece(format!(": {}", summary(code, view.language)), PLAIN),
+        ]);
+        page.row(vec![piece(figures("runs", "cost", "unit", "wait"), MUTED)]);
+        for row in rows(code, submission, view) {
+            match row {
+                Row::Source(row) => {
+                    let place = piece(format!("{:>4} │ ", row.place), ACCENT);
+                    let head = vec![piece(figures("", &row.cost, "", ""), BOLD), place];
+                    page.wrap(head, vec![piece(row.text, BOLD)]);
+                }
+                Row::Label(label) => {
+                    page.row(vec![piece(
+                        format!("{}     {label}:", figures("", "", "", "")),
+                        MUTED,
+                    )]);
+                }
+                Row::Instruction(row) => {
+                    let style = match (row.is_costly, row.is_never_run) {
+                        (true, _) => NEAR.patch(BOLD),
+                        (_, true) => MUTED,
+                        _ => PLAIN,
+                    };
+                    let head = vec![
+                        piece(figures(&row.runs, &row.cost, &row.unit, &row.wait), style),
+                        piece(format!("{:>4}   ", row.address), MUTED),
+                    ];
+                    let text = piece(row.text, style);
+                    // To wrap is slow, and there are thousands of rows.
+                    match width_of(&head) + row.text.len() <= page.width {
+                        true => page.lines.push([head, vec![text]].concat().into()),
+                        false => page.wrap(head, vec![text]),
+                    }
+                }
+            }
+        }
+    }
+}
