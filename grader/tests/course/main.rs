@@ -5,6 +5,7 @@ mod class;
 mod files;
 mod fleet;
 mod hidden_mistakes;
+mod inspection;
 mod kernels;
 mod learner;
 mod machine;

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 use warpcamp::learner::{Checked, News, Roof, Session};
 use warpcamp::tui::{App, Errand, draw};
 use warpcamp_exercise::{Report, Submission, WorkUnit};
+use warpcamp_launch::{CodeInstruction, CodeLine, MachineCode};
+use warpcamp_model::Metric;
 use warpcamp_workspace::Workspace;
 
 use super::home::{mentions, read};
@@ -198,4 +200,48 @@ fn keys_lead_to_the_right_page_line_exercise_and_device() {
     let reopened = Workspace::open(desk.app.session.workspace.root()).unwrap().unwrap();
     assert_eq!((reopened.device(), reopened.seed()), ("emu:a100-40gb/1g.5gb", 7));
     assert_eq!(reopened.progress().unwrap().latest(), Some("extra"));
+}
+
+#[test]
+fn two_attempts_are_compared_counter_by_counter() {
+    let with_sectors = |utilisation, value| {
+        let mut report = sample::timed(utilisation);
+        report.kernels[0].metrics = vec![Metric { name: "sectors".into(), nsight: None, value }];
+        report
+    };
+    let mut desk = Desk::new();
+    desk.save("strided", with_sectors(0.2, 3200.0)).save("racy", sample::raced());
+    desk.save("coalesced", with_sectors(0.9, 400.0)).press("5v");
+    mentions(&desk.text(), "Attempt 2 has no counters");
+    desk.press("vGxgv");
+    let text = desk.text();
+    let row = text.lines().find(|line| line.contains("sectors")).unwrap();
+    assert_eq!(row.split_whitespace().skip(2).take(3).collect::<Vec<_>>(), ["3200", "400", "-88%"]);
+    mentions(&text, "attempt 1");
+    mentions(&text, "- strided");
+}
+
+#[test]
+fn the_assembly_tab_shows_either_language_under_the_source() {
+    let instruction =
+        |text: &str| CodeInstruction { text: text.into(), executions: 12, ..Default::default() };
+    let mut report = sample::timed(0.5);
+    let line = CodeLine {
+        location: Some(report.kernels[0].lines[0].location.clone()),
+        sass: vec![instruction("FMUL R1, R2, 2")],
+        ptx: vec![instruction("mul.f32 %f1, %f2, 2")],
+        share: 0.0,
+    };
+    report.machine_code = vec![MachineCode {
+        kernel: "scale".into(),
+        registers: 8,
+        is_profiled: true,
+        lines: vec![line],
+    }];
+    let mut desk = Desk::new();
+    desk.save("\n\ny = 2 * x;", report).press("7");
+    mentions(&desk.text(), "3 │ y = 2 * x;");
+    mentions(&desk.text(), "FMUL R1");
+    desk.press("t");
+    assert!(desk.text().contains("mul.f32") && !desk.text().contains("FMUL"));
 }

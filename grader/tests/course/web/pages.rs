@@ -36,6 +36,8 @@ fn a_new_learner_passes_a_kernel_a_program_and_a_configuration() {
     browser.put_code(&solution(FIRST, SEED));
     assert_eq!(browser.check(), "passed");
     mentions(&browser.text("#result"), &["utilisation, predicted", "Roofline", "grid-stride"]);
+    browser.click("#result .asm summary");
+    mentions(&browser.text("#result .asm"), &["c[i] = a[i] + b[i];", "LDG", "dram"]);
     assert!(browser.count(".heat") > 0 && browser.count(".cm-lintRange-error") == 0);
     assert_eq!(home.workspace.progress().unwrap().hints(FIRST), 1);
 
