@@ -9,6 +9,8 @@ use super::{Mark, Marks};
 const AXES: [&str; 3] = ["column", "row", "plane"];
 /// No more indices than this are listed one by one.
 const MAX_LISTED: usize = 4;
+/// A shorter run across rows comes about by chance.
+const MIN_RUN: usize = 8;
 
 /// The smallest set of rows, of columns and so on that holds some items.
 struct Hull {
@@ -31,7 +33,8 @@ pub fn describe(marks: &Marks, element: impl Fn(usize) -> String) -> Option<Stri
         || Some(format!("everything but {}", good.describe().filter(|_| good.is_filled)?));
     let run = || {
         let [run] = &runs(items.iter().map(|&mark| mark == Mark::Bad))[..] else { return None };
-        Some(format!("the run from {} to {}", element(run.start), element(run.end - 1)))
+        let ends = [run.start, run.end - 1].map(&element);
+        (run.len() >= MIN_RUN).then(|| format!("the run from {} to {}", ends[0], ends[1]))
     };
     let filled = bad.describe().filter(|_| bad.is_filled);
     match filled.or_else(|| about_diagonal(marks)).or_else(outside).or_else(run) {
