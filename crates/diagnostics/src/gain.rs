@@ -36,6 +36,8 @@ pub enum Cause {
     SmallGrid,
     /// A last wave that is partly empty, or one block that outlasts the rest.
     Tail,
+    /// Most blocks have nothing to do.
+    EmptyBlocks,
     /// Blocks spend their time combining a few values from each thread.
     WorkPerThread,
     /// Each value is read again for every output that it goes into.
@@ -44,6 +46,8 @@ pub enum Cause {
     NarrowReads,
     Atomics,
     DoublePrecision,
+    /// They could do the products, and do not.
+    TensorCores,
     /// Divisions, exponentials and the like.
     MathFunctions,
     IntegerInstructions,

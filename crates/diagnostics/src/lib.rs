@@ -124,6 +124,11 @@ impl Finding {
         Self { gain: Some(Box::new(gain)), ..self }
     }
 
+    /// What following it is predicted to save, if it has a gain.
+    pub fn seconds_saved(&self) -> f64 {
+        self.gain.as_ref().map_or(0.0, |gain| gain.predicted_seconds_saved)
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -88,6 +88,11 @@ impl Kernel {
         &self.name
     }
 
+    /// Its first line in the user's files.
+    pub fn first_location(&self) -> Option<Location> {
+        self.locations.iter().flatten().next().cloned()
+    }
+
     /// The limit that `__launch_bounds__` sets.
     pub fn max_threads(&self) -> Option<u32> {
         self.max_threads

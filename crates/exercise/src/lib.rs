@@ -12,6 +12,7 @@ mod control;
 mod data;
 mod exercise;
 mod fallback;
+mod figures;
 mod host;
 mod judge;
 mod kernel;
@@ -23,12 +24,13 @@ mod scenario_line;
 mod stop;
 mod target;
 
-pub use advice::advise_on_all;
+pub use advice::{advise_on_kernel, typical_launch};
 pub use attempt::{Attempt, CheckError, Machine, Stage, Submission};
 pub use compiled::Compiled;
 pub use data::{Floats, Random};
 pub use exercise::{Exercise, Grading};
 pub use fallback::{Predicting, Unsuited, card_trouble, reference_beside};
+pub use figures::{Predicted, Rates, Share};
 pub use judge::{Handout, Judge};
 pub use kernel::{
     Answer, Case, Dimension, ElementType, Expected, KernelTask, Kernels, Mismatch, OneSize, Param,

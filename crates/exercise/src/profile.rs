@@ -3,6 +3,7 @@
 use warpcamp_launch::Profile;
 use warpcamp_model::{Gpu, LineCost, Seconds, Unit};
 
+use crate::figures::Predicted;
 use crate::report::{KernelReport, LineReport};
 
 pub fn kernel_report(gpu: &Gpu, profile: &Profile, seconds: Seconds) -> KernelReport {
@@ -39,6 +40,7 @@ pub fn kernel_report(gpu: &Gpu, profile: &Profile, seconds: Seconds) -> KernelRe
         block: profile.shape.block,
         metrics: prediction.metrics(gpu),
         lines: prediction.lines.iter().filter_map(line).collect(),
+        predicted: Some(Predicted::of(gpu, profile)),
         worst_access: worst.and_then(|cost| cost.location.clone().zip(cost.example.clone())),
     }
 }

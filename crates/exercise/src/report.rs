@@ -7,6 +7,7 @@ use warpcamp_model::{Counters, Example, Limiter, Metric, Resource, Seconds};
 use warpcamp_runtime::Outcome;
 
 use crate::compiled::Compiled;
+use crate::figures::Predicted;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -139,6 +140,9 @@ pub struct Performance {
     pub outputs_required: u64,
     /// How the figures came about, where that is not the usual way.
     pub notes: Vec<String>,
+    /// For an answer that is fast enough, the advice that would gain most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<Finding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,6 +170,9 @@ pub struct KernelReport {
     pub occupancy_limit: Resource,
     pub metrics: Vec<Metric>,
     pub lines: Vec<LineReport>,
+    /// `None` only in a report that an older release stored.
+    #[serde(default)]
+    pub predicted: Option<Predicted>,
     #[serde(skip)]
     pub worst_access: Option<(Location, Example)>,
 }

@@ -6,7 +6,10 @@ use std::sync::atomic::AtomicBool;
 use warpcamp_emulator::{
     Budget, Detail, Ending, Extent, Fuel, Hazard, Instance, Kernel, Memory, Options, Run,
 };
-use warpcamp_model::{Activity, Gpu, LaunchError, Occupancy, Prediction, Shape, predict};
+use warpcamp_model::{
+    Activity, Gpu, LaunchError, Needs, Occupancy, Opportunity, Prediction, Shape, Subject,
+    opportunities, predict,
+};
 
 use crate::{Failure, Function};
 
@@ -32,9 +35,21 @@ pub struct Profile {
     pub occupancy: Occupancy,
     pub prediction: Prediction,
     pub function: Arc<Function>,
-    /// What the prediction was made from. It is large, so a program keeps it only for the slowest
-    /// launches of each kernel.
+    /// What the prediction was made from. It is large, so a program keeps it only for the first of
+    /// a kernel's launches that take about the same time.
     pub activity: Option<Arc<Activity>>,
+    pub cached: Cached,
+    /// What it would otherwise have read from DRAM.
+    pub cached_bytes: f64,
+    /// At most this much has to cross to and from DRAM. Only a program's launches know it.
+    pub distinct_bytes: Option<f64>,
+}
+
+/// The shares of what a launch reads and writes that earlier launches have left in the L2.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cached {
+    pub read: f64,
+    pub written: f64,
 }
 
 /// What the emulator does besides running the kernel.
@@ -69,18 +84,56 @@ impl Launch {
         Ok(Self { function, shape, params: Vec::new(), is_cooperative: false, occupancy })
     }
 
-    /// Predicts the launch's time from what it did.
+    /// Predicts the launch's time from what it did, with cold caches.
     pub fn profile(&self, gpu: &Gpu, activity: &Activity) -> Result<Profile, Failure> {
+        self.profile_finding(gpu, activity, Cached::default())
+    }
+
+    /// The same, if some of its data are in the L2. Reading those is a hit, and writing them adds
+    /// nothing to what DRAM will be sent in the end.
+    pub fn profile_finding(
+        &self,
+        gpu: &Gpu,
+        activity: &Activity,
+        cached: Cached,
+    ) -> Result<Profile, Failure> {
         let listing = self.function.listing()?;
+        let cached_bytes = cached.read * activity.dram_read_bytes();
+        let mut activity = activity.clone();
+        activity.l2_miss_ratio *= 1.0 - cached.read;
+        activity.dram_write_bytes *= 1.0 - cached.written;
         Ok(Profile {
             kernel: self.function.name.to_string(),
             shape: self.shape,
             registers: self.function.resources.registers,
             spilled_bytes: self.function.resources.spill_store_bytes,
             occupancy: self.occupancy,
-            prediction: predict(gpu, &self.shape, &self.occupancy, listing, activity),
+            prediction: predict(gpu, &self.shape, &self.occupancy, listing, &activity),
             function: self.function.clone(),
-            activity: Some(Arc::new(activity.clone())),
+            activity: Some(Arc::new(activity)),
+            cached,
+            cached_bytes,
+            distinct_bytes: None,
+        })
+    }
+}
+
+impl Profile {
+    /// What each remedy would gain, the best first. There are none without its activity.
+    pub fn opportunities(&self, gpu: &Gpu, needs: Needs) -> Vec<Opportunity> {
+        let (Some(activity), Ok(listing)) = (&self.activity, self.function.listing()) else {
+            return Vec::new();
+        };
+        opportunities(Subject {
+            gpu,
+            shape: self.shape,
+            footprint: self.function.footprint(),
+            occupancy: self.occupancy,
+            listing,
+            activity,
+            prediction: &self.prediction,
+            cached_bytes: self.cached_bytes,
+            needs,
         })
     }
 }

@@ -32,11 +32,13 @@ pub use code::{DeviceCode, Function, short_name};
 pub use cuda::{Card, CardError, Driver, TimingError};
 pub use emulated::{Emulated, Profiled, SMALL_CASE_BUDGET, USER_DATA_FUEL};
 pub use job::{Arg, Argument, Call, HostBuffer, Job, Output, Role};
-pub use launch::{Instruments, Launch, Profile, Runner, add_hidden_hazards};
+pub use launch::{Cached, Instruments, Launch, Profile, Runner, add_hidden_hazards};
 use loaded::Loaded;
 pub use machine_code::{CodeInstruction, CodeLine, MachineCode};
 pub use spec::{DeviceSpec, DeviceSpecError};
-pub use warpcamp_emulator::{FaultKind, Fuel, Hazard, HazardKind, Watch};
+pub use warpcamp_emulator::{
+    Direction, FaultKind, Fuel, Hazard, HazardKind, Watch, has_bank_conflict,
+};
 
 pub trait Device {
     /// As `--device` names it.

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use warpcamp_diagnostics::Location;
 
 use crate::class::Class;
+use crate::demand::SECTOR_BYTES;
 
 /// Accesses of one kind to global memory. A request is one warp's; a sector is 32 bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -92,6 +93,11 @@ pub struct Activity {
 }
 
 impl Counts {
+    /// What passes between the SMs and the L2.
+    pub fn l2_bytes(&self) -> f64 {
+        SECTOR_BYTES * (self.loads.l2_sectors + self.stores.l2_sectors + self.atomics.l2_sectors)
+    }
+
     pub fn add(&mut self, other: &Self, times: f64) {
         let own: &mut [f64] = bytemuck::cast_slice_mut(std::slice::from_mut(self));
         let other: &[f64] = bytemuck::cast_slice(std::slice::from_ref(other));
@@ -112,6 +118,11 @@ impl Activity {
         let mut total = Counts::default();
         self.instructions.iter().for_each(|instruction| total.add(&instruction.counts, 1.0));
         total
+    }
+
+    pub fn dram_read_bytes(&self) -> f64 {
+        let Counts { loads, atomics, .. } = self.total();
+        SECTOR_BYTES * self.l2_miss_ratio * (loads.l2_sectors + atomics.l2_sectors)
     }
 
     /// Whether some warp ran an instruction whose class is `wanted`.

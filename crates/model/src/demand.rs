@@ -20,7 +20,7 @@ use crate::stalls::Stalls;
 use crate::weights::Weights;
 
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
-const WAVEFRONT_BYTES: f64 = 128.0;
+pub(crate) const WAVEFRONT_BYTES: f64 = 128.0;
 /// Cycles for one turn of a queue of atomics in the L2, fitted to published histograms and sums.
 const INTEGER_TURN: f64 = 1.2;
 const FLOAT_TURN: f64 = 3.0;

@@ -2,7 +2,8 @@
 //!
 //! The emulator supplies an [`Activity`], counted in PTX instructions. A [`Listing`] of the machine
 //! code turns that into what the GPU would issue, and [`predict`] turns that into a time.
-//! The header of `predict.rs` gives the algorithm and its limits.
+//! The header of `predict.rs` gives the algorithm and its limits. [`opportunities`] predicts it again,
+//! with one cause of slowness removed at a time.
 
 mod activity;
 mod annotate;
@@ -28,6 +29,7 @@ mod slow_calls;
 mod stalls;
 mod units;
 mod weights;
+mod what_if;
 
 pub use activity::{Activity, Counts, Example, Instruction, Traffic};
 pub use annotate::{Annotations, Cost, SassInstruction, annotate};
@@ -46,3 +48,6 @@ pub use shape::Shape;
 pub use slow_calls::CallCost;
 pub use stalls::{Stall, Stalls};
 pub use units::Seconds;
+pub use what_if::{
+    Conflict, LoadPattern, Needs, Opportunity, Remedy, Reuse, Subject, opportunities,
+};

@@ -26,6 +26,11 @@ impl LineCost {
         }
     }
 
+    /// Whether repeated reads of constant memory take more issue slots than the instructions do.
+    pub(crate) fn is_mostly_constant_reads(&self) -> bool {
+        self.counts.constant_replays > self.instructions
+    }
+
     /// Those that are not zero. Hit rates count reads only.
     pub fn metrics(&self, gpu: &Gpu) -> Vec<Metric> {
         let counts = &self.counts;

@@ -70,6 +70,14 @@ static PIPES: LazyLock<HashMap<&str, Pipe>> = LazyLock::new(|| {
 });
 
 impl Pipe {
+    pub fn is_memory(self) -> bool {
+        matches!(self, Self::Shared | Self::Global | Self::Local)
+    }
+
+    pub fn is_floating_point(self) -> bool {
+        matches!(self, Self::Fp32 | Self::Fp16 | Self::Fp64 | Self::Special | Self::Tensor)
+    }
+
     /// `opcode` has its modifiers, as in `F2F.F64.F32`.
     pub fn of(opcode: &str) -> Option<Self> {
         match opcode.split('.').next()? {

@@ -71,6 +71,8 @@ const BISECTIONS: usize = 24;
 #[serde(rename_all = "kebab-case")]
 pub enum Limiter {
     InstructionIssue,
+    /// Reads of constant memory, repeated for lanes whose addresses differ.
+    ConstantReads,
     Fp32,
     Fp16,
     Fp64,
@@ -490,6 +492,7 @@ fn smooth_max<const N: usize>(values: [f64; N], exponent: f64) -> f64 {
 
 fn limiter_of(unit: Unit, total: &LineCost) -> Limiter {
     match unit {
+        Unit::Issue if total.is_mostly_constant_reads() => Limiter::ConstantReads,
         Unit::Issue => Limiter::InstructionIssue,
         Unit::Fp32 => Limiter::Fp32,
         Unit::Fp16 => Limiter::Fp16,

@@ -100,6 +100,7 @@ impl Stall {
     /// The state of a warp that is held up by the queue for this unit, on this line.
     fn behind(unit: Unit, line: &LineCost) -> Self {
         match unit {
+            Unit::Issue if line.is_mostly_constant_reads() => Self::MioThrottle,
             Unit::Issue => Self::NotSelected,
             Unit::Fp32 | Unit::Fp16 | Unit::Fp64 | Unit::Integer | Unit::Tensor => {
                 Self::MathPipeThrottle

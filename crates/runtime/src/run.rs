@@ -208,7 +208,12 @@ impl Program {
             timeline.window.end = timeline.window.end.max(end_of_work);
         }
         if settings.profiles && matches!(ending, Ending::Exited(_)) {
-            main.findings.entries.extend(timeline.idle_advice());
+            let advice = [
+                timeline.migration_advice(),
+                timeline.default_stream_advice(&main.queue),
+                timeline.idle_advice(),
+            ];
+            main.findings.entries.extend(advice.into_iter().flatten());
         }
         if let Some(journal) = &mut main.journal {
             lines::locate_all(journal.notable_calls(), &main.findings, self, executable);

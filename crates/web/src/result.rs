@@ -97,7 +97,9 @@ fn marks(report: &Report, file: &str) -> Vec<Mark> {
     let mut marks = Vec::new();
     for finding in &report.findings {
         for place in finding.locations.iter().filter(|place| place.location.file == file) {
-            let parts = [&finding.message, &place.label].into_iter().chain(&finding.help);
+            let gain = finding.gain.as_ref().map(|gain| gain.to_string());
+            let parts =
+                [&finding.message, &place.label].into_iter().chain(&finding.help).chain(&gain);
             let parts: Vec<_> = parts.map(String::as_str).filter(|it| !it.is_empty()).collect();
             marks.push(Mark {
                 line: place.location.line,

@@ -37,6 +37,9 @@ pub fn render_quoting(finding: &Finding, quote: impl Fn(&Location) -> Option<Str
         };
     }
     let group = group.elements(finding.help.iter().map(|help| Level::HELP.message(help)));
+    let gain =
+        finding.gain.iter().map(|gain| Level::NOTE.with_name("gain").message(gain.to_string()));
+    let group = group.elements(gain);
     let page = finding.book.iter().map(|page| format!("warpcamp book --open {page}"));
     let group = group.elements(page.map(|command| Level::NOTE.with_name("book").message(command)));
     Renderer::styled().render(&[group])

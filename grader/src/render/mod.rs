@@ -5,6 +5,7 @@ pub mod finding;
 pub mod machine_code;
 mod page;
 pub mod performance;
+pub mod predicted;
 pub mod standing;
 pub mod sweep;
 

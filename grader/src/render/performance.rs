@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use warpcamp_exercise::{Fact, KernelReport, Performance, Report, WorkUnit};
+use warpcamp_exercise::{Fact, Finding, KernelReport, Performance, Report, WorkUnit};
 use warpcamp_launch::Basis;
 use warpcamp_model::Seconds;
 
-use super::{BOLD, GOOD, NEAR, word};
+use super::{BOLD, GOOD, NEAR, predicted, word};
 
 const GAUGE_CELLS: usize = 30;
 
@@ -59,8 +59,10 @@ pub fn rows(report: &Report, figures: &Performance) -> Vec<(&'static str, String
                 + if figures.basis == Basis::Measured { ", predicted" } else { "" },
         ),
     ];
+    rows.extend(diagnosis(report, figures.basis));
     rows.extend(kernels(report).map(|text| ("kernel", text)));
     rows.extend(figures.notes.iter().map(|note| ("note", note.clone())));
+    rows.extend(figures.next_step.iter().flat_map(next_step));
     rows
 }
 
@@ -69,6 +71,28 @@ pub fn facts_of_one_size(report: &Report) -> Vec<Fact> {
     let Some(time) = report.case.as_ref().and_then(|case| case.time) else { return Vec::new() };
     let time = Fact::new("time", format!("{}, {}", time.seconds, word(time.basis)));
     [time].into_iter().chain(kernels(report).map(|text| Fact::new("kernel", text))).collect()
+}
+
+/// Of the slowest launch, as the limiter is.
+fn diagnosis(report: &Report, basis: Basis) -> Vec<(&'static str, String)> {
+    let launches = report.kernels.iter().filter_map(|it| Some((&it.name, it.predicted.as_ref()?)));
+    let Some((name, slowest)) = launches.max_by(|a, b| a.1.seconds.0.total_cmp(&b.1.seconds.0))
+    else {
+        return Vec::new();
+    };
+    let mut rows = predicted::rows(slowest);
+    if report.kernels.iter().any(|other| other.name != *name) {
+        rows[0].1 += &format!(", in {name}");
+    }
+    if basis == Basis::Measured {
+        rows.iter_mut().for_each(|(_, text)| *text += ", predicted");
+    }
+    rows.into()
+}
+
+fn next_step(advice: &Finding) -> Option<(&'static str, String)> {
+    let line = advice.line().map(|line| format!(" (line {line})")).unwrap_or_default();
+    Some(("next step", format!("{}{line}", advice.gain.as_ref()?)))
 }
 
 /// Each kernel once, with the shape of its first launch.

@@ -1,5 +1,6 @@
 //! The `warpcamp` program, as its users run it.
 
+mod advice;
 mod cards;
 mod class;
 mod files;

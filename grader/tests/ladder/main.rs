@@ -1,5 +1,6 @@
 //! What must hold of every exercise. Each has a test of its own, named `LAB::EXERCISE`.
 
+mod pairs;
 #[allow(dead_code, reason = "the rest is for the tests in `course`")]
 #[path = "../course/program.rs"]
 mod program;
@@ -59,6 +60,8 @@ fn main() -> ExitCode {
         let name = format!("{}::{}::shortcuts", exercise.lab, exercise.name);
         add(name, SLOW, Box::new(move || shortcuts::fall_short(exercise, &shortcuts)));
     }
+    let priced = pairs::advice_names_the_cause_and_its_gain;
+    add("advice_names_the_cause_and_its_gain".into(), SLOW, Box::new(priced));
     for gpu in ["t4", "l4", "h100", "a100-40gb/1g.5gb"] {
         add(format!("matmul::matmul::on-{gpu}"), SLOW, Box::new(|| matmul_passes_on(gpu)));
     }

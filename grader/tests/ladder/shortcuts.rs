@@ -12,8 +12,9 @@ use crate::program::check_text;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Shortcut {
-    is: String,
+    pub is: String,
     from: Origin,
+    #[serde(default)]
     edits: Vec<[String; 2]>,
 }
 
@@ -25,7 +26,7 @@ enum Origin {
 }
 
 impl Shortcut {
-    fn kernel(&self, exercise: &Exercise) -> String {
+    pub fn kernel(&self, exercise: &Exercise) -> String {
         let original = match self.from {
             Origin::Starter => exercise.starter(0),
             Origin::Solution => exercise.solution(0),

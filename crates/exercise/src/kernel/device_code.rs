@@ -293,6 +293,6 @@ fn checks(signature: &Signature) -> [(String, Finding); 4] {
     ]
 }
 
-fn shape_kernel(signature: &Signature) -> String {
+pub(super) fn shape_kernel(signature: &Signature) -> String {
     format!("warpcamp_shape_of_{}", signature.name)
 }

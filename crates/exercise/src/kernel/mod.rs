@@ -8,6 +8,7 @@ mod device_code;
 mod diagnosis;
 mod element;
 mod floor;
+mod interface;
 mod one_size;
 mod problem;
 mod size;
@@ -15,6 +16,7 @@ mod solve;
 mod starter;
 mod timing;
 
+use warpcamp_diagnostics::Finding;
 use warpcamp_launch::{Basis, Device, Execution};
 use warpcamp_toolchain::Source;
 
@@ -33,7 +35,7 @@ use self::timing::{Timed, Timer, failed_among};
 use crate::attempt::{Attempt, Purpose, Stage};
 use crate::fallback::{self, Unsuited};
 use crate::judge::Judge;
-use crate::report::{CaseReport, Performance, Report, Verdict};
+use crate::report::{CaseReport, Performance, Report, Verdict, WorkUnit};
 use crate::stop::{Step, Stop};
 use crate::target::{self, Score};
 use crate::{advice, profile};
@@ -100,7 +102,8 @@ impl<'a> Check<'a> {
         let problem = self.task.problem;
         self.run_small_cases(answer, report).map_err(|stop| {
             let failed = problem.small_cases(seed).swap_remove(report.cases_passed);
-            diagnosis::explain_in_full(stop, problem, answer, &*failed)
+            let stop = diagnosis::explain_in_full(stop, problem, answer, &*failed);
+            interface::explain(stop, answer, problem)
         })?;
 
         let mut cases = problem.timed_cases(seed);
@@ -239,6 +242,37 @@ impl<'a> Check<'a> {
         time().map_err(|stop: Stop| stop.of_ours("solution"))
     }
 
+    /// Puts the advice in the report. An answer that is fast enough is told only of costly faults,
+    /// and if it has none this gives its next step.
+    fn advise(
+        &self,
+        timed: &Timed,
+        basis: Basis,
+        floor: &Floor,
+        score: Score,
+        report: &mut Report,
+    ) -> Step<Option<Finding>> {
+        let problem = self.task.problem;
+        let needs_speed = report.verdict == Verdict::TooSlow;
+        // An irregular problem leaves lanes idle and scatters its loads however it is solved.
+        if !needs_speed && problem.is_irregular() {
+            return Ok(None);
+        }
+        let answer = advice::TimedAnswer {
+            profiles: &timed.profiles,
+            work: if problem.is_irregular() { None } else { Some(timed.work) },
+            is_bound_by_arithmetic: floor.unit == WorkUnit::Flops,
+            has_fixed_shape: problem.sets_shapes(),
+            predicted: (basis == Basis::Predicted).then_some((timed.total, score.reached)),
+        };
+        let all = advice::on_answer(self.attempt.machine.emulator()?.gpu(), &answer);
+        let (told, others): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|finding| needs_speed || advice::is_costly_fault(finding));
+        let next_step = others.into_iter().next().filter(|_| told.is_empty());
+        report.findings.extend(told);
+        Ok(next_step)
+    }
+
     /// Puts the figures and the advice in the report.
     fn describe(
         &self,
@@ -256,11 +290,7 @@ impl<'a> Check<'a> {
                 100.0 * self.task.target
             ));
         }
-        let needs_speed = report.verdict == Verdict::TooSlow;
-        // An irregular problem leaves lanes idle and scatters its loads however it is solved.
-        if needs_speed || !self.task.problem.is_irregular() {
-            report.findings.extend(advice::advise_on_all(&timed.profiles, needs_speed));
-        }
+        let next_step = self.advise(&timed, basis, &floor, score, report)?;
         let gpu = self.attempt.machine.emulator()?.gpu();
         for (profile, seconds) in timed.profiles.iter().zip(&timed.seconds) {
             report.kernels.extend(seconds.map(|time| profile::kernel_report(gpu, profile, time)));
@@ -284,6 +314,7 @@ impl<'a> Check<'a> {
             outputs_required: timed.required,
             size: timed.size,
             notes: timed.notes,
+            next_step,
         });
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::{Index, IndexMut};
 
 use super::engine::Engine;
+use super::l2::L2Contents;
 use crate::api::Ordinal;
 use crate::figures::Nanos;
 use crate::status::{CallError, CallResult, Status};
@@ -21,6 +22,7 @@ pub struct Device {
     pub cache_config: u32,
     /// Those that the program has set.
     limits: [Option<u64>; DEFAULT_LIMITS.len()],
+    pub l2: L2Contents,
     engines: HashMap<Track, Engine>,
     /// The devices whose memory it may use.
     peers: BTreeSet<usize>,

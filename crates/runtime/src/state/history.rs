@@ -1,6 +1,6 @@
 //! What is remembered of a process's launches, so that one that repeats need not be emulated again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use warpcamp_emulator::{Fuel, Touch};
@@ -43,6 +43,8 @@ pub struct LaunchHistory {
     pub fuel: Fuel,
     /// How many launches from device code the current one is within.
     pub depth: u32,
+    /// Each kernel's name, with the classes of time in which a profile has kept its activity.
+    pub detailed: HashSet<(Arc<str>, i32)>,
 }
 
 impl LaunchHistory {

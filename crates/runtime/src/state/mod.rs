@@ -11,6 +11,7 @@ pub mod graphs;
 pub mod heap;
 pub mod history;
 pub mod image;
+pub mod l2;
 pub mod layout;
 pub mod memory;
 pub mod modules;

@@ -19,7 +19,7 @@ use crate::gaps;
 use crate::journal::Journal;
 use crate::session::Caller;
 use crate::settings::Settings;
-use crate::timeline::{Span, Track};
+use crate::timeline::{Queued, Span, Track};
 
 /// A longer timeline keeps only the GPUs' work.
 const MAX_SPANS_WITH_CALLS: usize = 500_000;
@@ -52,6 +52,8 @@ pub struct Recorder {
     pub ignores_look_ups: bool,
 
     pub spans: Vec<Span>,
+    /// For the advice on streams.
+    pub queue: Vec<Queued>,
     /// Of the host's time and of all the work.
     pub end: Nanos,
     pub launches: Vec<(Arc<Profile>, Seconds)>,

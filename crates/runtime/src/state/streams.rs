@@ -221,6 +221,16 @@ impl Streams {
         self.streams.len()
     }
 
+    /// Whether the program has ever made a stream.
+    pub fn has_other_than_default(&self) -> bool {
+        self.last_number > 0
+    }
+
+    /// Whether the stream with this number waits for the legacy stream, and that for it.
+    pub fn is_blocking(&self, number: u32) -> bool {
+        self.streams.values().any(|it| it.placement.stream_number == number && it.is_blocking())
+    }
+
     pub fn on_device(&self, device: usize) -> impl Iterator<Item = StreamId> {
         let streams = self.streams.iter();
         streams.filter(move |(_, stream)| stream.placement.device == device).map(|(&id, _)| id)

@@ -1,6 +1,8 @@
 //! What the host and each GPU did, and when.
 
+mod default_stream;
 mod idle;
+mod migration;
 mod text;
 mod trace;
 
@@ -10,6 +12,7 @@ use std::sync::Arc;
 
 use warpcamp_model::Seconds;
 
+pub(crate) use self::default_stream::Queued;
 use crate::figures::Nanos;
 use crate::findings::Site;
 use crate::state::layout::merge;
@@ -50,10 +53,22 @@ pub struct Span {
     /// An operator of PyTorch's, which was not emulated but timed from its bytes and operations.
     pub is_estimate: bool,
     pub is_in_graph: bool,
+    pub remote: RemoteMemory,
     pub(crate) copied: Option<Copied>,
     /// The host is in a call that copies.
     pub(crate) is_copy_call: bool,
     pub(crate) site: Site,
+}
+
+/// What a kernel's time has for memory that was not on its GPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RemoteMemory {
+    /// For pages of managed memory to come over.
+    pub migrating: Nanos,
+    /// What a prefetch of those would have taken instead.
+    pub prefetching: Nanos,
+    /// By which the link to pinned memory, or to another GPU's, makes it longer.
+    pub streaming: Nanos,
 }
 
 /// What a copy's time is made of.
@@ -98,6 +113,7 @@ impl Span {
             routine: None,
             is_estimate: false,
             is_in_graph: false,
+            remote: RemoteMemory::default(),
             copied: None,
             is_copy_call: false,
             site: Site::default(),

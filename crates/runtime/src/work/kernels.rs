@@ -14,8 +14,8 @@ use warpcamp_launch::{
 use warpcamp_model::{Class, LaunchError, Seconds, Shape};
 
 use super::order::Signalling;
-use super::repeats;
 use super::{Effect, children};
+use super::{profiles, repeats};
 use crate::figures::{Nanos, micros, transfer};
 use crate::findings::{AtCall, Site, UnresolvedFinding};
 use crate::gaps;
@@ -30,7 +30,7 @@ use crate::state::modules::ModuleFunction;
 use crate::state::recording::Recording;
 use crate::state::streams::Placement;
 use crate::status::{CallError, CallResult, Status};
-use crate::timeline::Track;
+use crate::timeline::{RemoteMemory, Track};
 
 /// Blocks that take turns share one budget, which grows by this for each.
 const FUEL_FOR_EACH_LINKED_BLOCK: Fuel = 1_000_000;
@@ -118,7 +118,14 @@ pub fn run(
     // A trial is no precedent for a launch whose results count.
     let old = if is_trial { None } else { session.history.take(&key) };
     let mut last = match old {
-        Some(old) if is_rehearsal || repeats::skip(&old, params, &mut session.memory.heap) => old,
+        Some(old) if is_rehearsal || repeats::skip(&old, params, &mut session.memory.heap) => {
+            let LastLaunch { activity, touches, .. } = &old;
+            let known = Some(old.profile.clone());
+            let device = placement.device;
+            let profile =
+                profiles::of_launch(session, &queued.launch, device, activity, touches, known)?;
+            LastLaunch { profile, ..old }
+        }
         old => match emulate(session, queued, placement.device, site, old)? {
             Emulated::Finished(last) => *last,
             Emulated::Faulted(status) => {
@@ -133,7 +140,7 @@ pub fn run(
         |touch: &Touch| heap.version(touch.ranges[0].start) + u64::from(touch.usage.writes());
     last.versions = last.touches.iter().map(version_after).collect();
 
-    let Demand { nanos, share } = demand(session, &last, placement);
+    let Demand { nanos, share, remote } = demand(session, &last, placement);
     if session.setup.settings.profiles {
         session.recorder.launches.push((last.profile.clone(), Seconds(nanos as f64 / 1e9)));
     }
@@ -146,6 +153,7 @@ pub fn run(
         is_own_kernel: function.is_users,
         profile: Some(last.profile.clone()),
         printed_bytes: last.printed_bytes,
+        remote,
         ..Effect::new(function.name.clone(), Track::Kernels, nanos, last.touches.clone())
     };
     if !is_trial {
@@ -194,12 +202,8 @@ fn emulate(
         return Ok(Emulated::Faulted(Status::IllegalAddress));
     }
 
-    let profile = match old.filter(|old| old.activity == activity) {
-        Some(old) => old.profile,
-        None => Arc::new(launch.profile(&session.setup.gpu, &activity).map_err(|failure| {
-            CallError::fatal(Finding::error(Kind::Unsupported, failure.to_string()))
-        })?),
-    };
+    let known = old.filter(|old| old.activity == activity).map(|old| old.profile);
+    let profile = profiles::of_launch(session, launch, device, &activity, &run.touches, known)?;
     if let Some(doubt) = &profile.prediction.doubt {
         session.recorder.findings.add(at_launch(findings::of_doubt(doubt)));
     }
@@ -382,6 +386,7 @@ fn foreign_access(session: &Session, touch: &Touch, device: usize) -> Option<Fin
 struct Demand {
     nanos: Nanos,
     share: f64,
+    remote: RemoteMemory,
 }
 
 /// The time that a link needs each way. The two directions do not slow each other.
@@ -415,6 +420,7 @@ fn demand(session: &mut Session, last: &LastLaunch, placement: Placement) -> Dem
 
     let device = placement.device;
     let mut migrating = 0;
+    let mut prefetching = 0;
     let mut to_host = LinkTime::default();
     let mut to_peers = LinkTime::default();
     for touch in &last.touches {
@@ -426,6 +432,8 @@ fn demand(session: &mut Session, last: &LastLaunch, placement: Placement) -> Dem
             MemoryKind::Managed if allocation.resident != Some(device) => {
                 allocation.resident = Some(device);
                 migrating += transfer(bytes, figures.migrate_gbs);
+                prefetching +=
+                    micros(figures.copy_latency_us) + transfer(bytes, figures.pinned_gbs);
             }
             MemoryKind::Pinned => to_host.add(touch, transfer(bytes, figures.pinned_gbs)),
             MemoryKind::Device(owner) if owner != device => {
@@ -438,12 +446,14 @@ fn demand(session: &mut Session, last: &LastLaunch, placement: Placement) -> Dem
     }
     let streaming = to_host.inward.max(to_host.outward).max(to_peers.inward).max(to_peers.outward);
     let nanos = computing.max(streaming) + migrating;
+    let remote =
+        RemoteMemory { migrating, prefetching, streaming: streaming.saturating_sub(computing) };
     if let Some(scale) = session.setup.settings.kernel_time_scale {
-        return Demand { nanos: (nanos as f64 * scale).round() as Nanos, share: 1.0 };
+        return Demand { nanos: (nanos as f64 * scale).round() as Nanos, share: 1.0, remote };
     }
     // Kernels overlap while together they need neither all of an SM's places, nor all of a unit or
     // of a link.
     let (_, unit_share) = prediction.busiest;
     let link_share = (streaming + migrating) as f64 / nanos.max(1) as f64;
-    Demand { nanos, share: prediction.waves.max(unit_share).max(link_share) }
+    Demand { nanos, share: prediction.waves.max(unit_share).max(link_share), remote }
 }

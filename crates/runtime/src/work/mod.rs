@@ -11,6 +11,7 @@ pub mod kernels;
 pub mod operators;
 mod order;
 pub mod products;
+mod profiles;
 mod reduce;
 mod repeats;
 mod unwritten;
@@ -37,7 +38,7 @@ use crate::state::engine::WHOLE;
 use crate::state::graphs::{Node, Schedule};
 use crate::state::streams::{CaptureStatus, Placement, StreamId};
 use crate::status::{CallError, CallResult, Status};
-use crate::timeline::{Copied, Span, Track};
+use crate::timeline::{Copied, Queued, RemoteMemory, Span, Track};
 
 #[derive(Clone)]
 pub enum Work {
@@ -145,6 +146,7 @@ pub struct Effect {
     /// A kernel's.
     pub profile: Option<Arc<Profile>>,
     pub printed_bytes: usize,
+    pub remote: RemoteMemory,
 }
 
 impl Effect {
@@ -169,6 +171,7 @@ impl Effect {
             is_estimate: false,
             profile: None,
             printed_bytes: 0,
+            remote: RemoteMemory::default(),
         }
     }
 }
@@ -316,9 +319,25 @@ fn book(
         is_estimate: effect.is_estimate,
         is_in_graph: placement.is_in_graph,
         copied: effect.copied,
+        remote: effect.remote,
         ..Span::new(effect.track, effect.name.clone(), start..end.time)
     };
+    if session.setup.settings.profiles && session.streams.has_other_than_default() {
+        let index = session.recorder.spans.len();
+        let is_blocking = session.streams.is_blocking(placement.stream_number);
+        let queued =
+            Queued::new(index, session.host.now().time, effect.share, is_blocking, &effect.touches);
+        session.recorder.queue.push(queued);
+    }
     session.recorder.add_work(span, effect.touches.iter().chain(&effect.possible_touches));
+    let moved_bytes = effect.profile.as_ref().map(|it| it.prediction.total.counts.l2_bytes());
+    // The host's side of a copy takes no room in the L2.
+    let is_on_gpu = |touch: &&Touch| match effect.track {
+        Track::ToGpu => touch.usage.writes(),
+        Track::ToHost => false,
+        _ => true,
+    };
+    session.devices[device].l2.record(effect.touches.iter().filter(is_on_gpu), moved_bytes);
 
     if session.setup.settings.checks >= Checks::Order {
         order::check(session, effect, placement, epoch, &ready, &mut end, site)?;

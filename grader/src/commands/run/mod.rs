@@ -1,6 +1,7 @@
 //! `warpcamp run`
 
 mod card;
+mod kernels;
 mod reports;
 mod script;
 mod show;

@@ -39,6 +39,10 @@ pub fn program_page(sweeps: &[String], runs: &[ProgramRun], first: &Submission) 
         @for run in runs {
             h1 { (run.title) }
             pre tabindex="0" { (plain(&run.summary)) }
+            @for kernel in slowest_launches(&run.kernels) {
+                h2 { "The roofline of " code { (kernel.name) } }
+                (roofline::of_kernel(kernel))
+            }
             (kernel_sections(&run.kernels, &run.machine_code, first))
         }
     };

@@ -83,6 +83,7 @@ fn finding(finding: &Finding, submission: &Submission) -> Markup {
             p.message { (code_spans(&finding.message)) }
             @for place in &finding.locations { (quotation(place, submission)) }
             @if let Some(help) = &finding.help { p.help { b { "Help: " } (code_spans(help)) } }
+            @if let Some(gain) = &finding.gain { p.help { b { "Gain: " } (code_spans(&gain.to_string())) } }
             @if let Some(page) = finding.book.as_ref().filter(is_path) {
                 p { a href={ "/book/" (page) } { "Read about it in the book" } }
             }

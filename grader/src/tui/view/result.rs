@@ -112,6 +112,9 @@ fn finding(page: &mut Page, finding: &Finding, submission: &Submission) {
     if let Some(help) = &finding.help {
         page.wrap(vec![piece("help:  ", MUTED)], prose(&help.replace('\n', " "), PLAIN));
     }
+    if let Some(gain) = &finding.gain {
+        page.wrap(vec![piece("gain:  ", MUTED)], prose(&gain.to_string(), PLAIN));
+    }
 }
 
 fn quote(page: &mut Page, location: &Location, submission: &Submission, with_line_before: bool) {

@@ -146,6 +146,7 @@ pub fn timed(utilisation: f64) -> Report {
             outputs_verified: 65536,
             outputs_required: 16777216,
             notes: Vec::new(),
+            next_step: None,
         }),
         kernels: vec![KernelReport {
             name: "scale".into(),
@@ -158,6 +159,7 @@ pub fn timed(utilisation: f64) -> Report {
             occupancy_limit: Resource::Warps,
             metrics: Vec::new(),
             lines: vec![line(3, 0.04), line(4, 0.93)],
+            predicted: None,
             worst_access: None,
         }],
         ..on_a100("scale", if is_slow { Verdict::TooSlow } else { Verdict::Passed })

@@ -36,17 +36,21 @@ pub fn reported(command: &mut Command, arguments: &[&str]) -> (Outcome, Value) {
     (outcome, serde_json::from_slice(&text).unwrap())
 }
 
-/// A program in `faulty/`, whose argument chooses what it does.
-struct Faulty {
+/// A program whose argument chooses what it does.
+pub struct Faulty {
     path: &'static str,
     compiled: Once,
 }
 
-static MISTAKES: Faulty = Faulty { path: "faulty/mistakes.cu", compiled: Once::new() };
+static MISTAKES: Faulty = Faulty::new("faulty/mistakes.cu");
 
 impl Faulty {
+    pub const fn new(path: &'static str) -> Self {
+        Self { path, compiled: Once::new() }
+    }
+
     /// It is compiled once, however many tests start together.
-    fn command(&self, options: &str) -> Command {
+    pub fn command(&self, options: &str) -> Command {
         let command = || emulate(options, &fixture(self.path));
         self.compiled.call_once(|| drop(run(command().args(["--", "none"]))));
         command()
@@ -60,7 +64,7 @@ impl Faulty {
 
     /// The report's first finding has this kind, mentions `cause`, and starts at the marked line.
     #[track_caller]
-    fn expect_finding(&self, report: &Value, kind: &str, cause: &str, mark: &str) {
+    pub fn expect_finding(&self, report: &Value, kind: &str, cause: &str, mark: &str) {
         let finding = &report["findings"][0];
         assert!(
             finding["kind"] == kind && finding.to_string().contains(cause),
