@@ -8,7 +8,7 @@
 use warpcamp_exercise::{Arg, Case, Expected, HostBuffer, Mismatch, Output, Work, each_element};
 pub use warpcamp_lab_ml::tolerance::{FORMULA, UNIT_ROUNDOFF, of_sum};
 
-use crate::data::round;
+use crate::data::{round, widen};
 
 /// The most by which rounding to BF16 changes a value, relative to it.
 pub const BF16_ROUNDOFF: f64 = 1.0 / 256.0;
@@ -63,6 +63,22 @@ impl Bounds {
 /// The bounds of a sum in FP32, in any order. `size` is the sum of its terms' sizes.
 pub fn sum(value: f64, size: f64, terms: usize) -> Bounds {
     Bounds::around(value, of_sum(terms) * size)
+}
+
+/// The dot product of two rows of BF16 numbers, and the sum of its terms' sizes. Their length is a
+/// multiple of 8.
+pub fn dot(a: &[u16], b: &[u16]) -> (f64, f64) {
+    // Separate sums, which the compiler can keep in vectors.
+    let mut sums = [0.0; 8];
+    let mut sizes = [0.0; 8];
+    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
+        for lane in 0..8 {
+            let term = widen(a[lane]) * widen(b[lane]);
+            sums[lane] += term;
+            sizes[lane] += term.abs();
+        }
+    }
+    (sums.iter().sum(), sizes.iter().sum())
 }
 
 /// A [`Case::judge`] that tells a result with too few bits from one that is plainly wrong.

@@ -199,7 +199,17 @@ mod tests {
             residual: pattern(48, 5),
             weight: pattern(24, 7),
         };
-        testing::assert_matches_pytorch(&case, Y, &[(0, 1.859375), (1, 0.1162109375)]);
+        testing::assert_matches_pytorch(
+            &case,
+            Y,
+            &[
+                (0, 1.859375),
+                (1, 0.1162109375),
+                (22, -0.7109375),
+                (31, -0.62109375),
+                (46, 0.51953125),
+            ],
+        );
     }
 
     #[test]

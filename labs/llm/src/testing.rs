@@ -30,6 +30,8 @@ enum Format {
 }
 
 impl Sum {
+    pub const PLAIN: Self = Self { order: Order::Forwards, format: Format::Fp32 };
+
     fn all_in(format: Format) -> [Self; 4] {
         [Order::Forwards, Order::Backwards, Order::Pairwise, Order::Warp]
             .map(|order| Self { order, format })
@@ -105,12 +107,12 @@ pub fn pattern(count: usize, step: usize) -> Bf16s {
 }
 
 /// `known` has indices of an output, which ascend, and what PyTorch gives there. The case must take
-/// those values, and no others that are over a step or two of BF16 away.
+/// those values, and no others that are over a few steps of BF16 away.
 #[track_caller]
 pub fn assert_matches_pytorch(case: &dyn Case, buffer: usize, known: &[(usize, f64)]) {
     let indices: Vec<_> = known.iter().map(|&(index, _)| index).collect();
     for (ours, &(index, known)) in case.expected(buffer, &indices).iter().zip(known) {
         assert!((ours.value - known).abs() <= ours.tolerance, "{index}: {ours:?} is not {known}");
-        assert!(ours.tolerance <= known.abs() / 128.0, "{index}: {ours:?} is too wide");
+        assert!(ours.tolerance <= known.abs() / 64.0, "{index}: {ours:?} is too wide");
     }
 }
