@@ -105,6 +105,8 @@ pub enum Command {
     Export(commands::export::Command),
     #[command(flatten)]
     Vision(commands::vision::Command),
+    /// Continue a text with a small language model, on the course's kernels or your own
+    Generate(commands::generate::Generate),
     #[command(flatten)]
     Fleet(commands::fleet::Command),
     #[command(flatten)]

@@ -59,11 +59,8 @@ impl Client {
         let address = address.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let address = address.ok_or(Error::Other(format!("{server:?} is not a web address")))?;
 
-        #[allow(deprecated, reason = "the other provider takes minutes to build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
         let mut settings = Agent::config_builder()
-            .tls_config(tls.root_certs(roots()?).build())
+            .tls_config(tls()?)
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(10)))
@@ -153,6 +150,14 @@ impl Client {
             Err(_) => Err(Failure::Refused(foreign())),
         }
     }
+}
+
+/// How every client of this program makes a secure connection.
+pub fn tls() -> Result<TlsConfig> {
+    #[allow(deprecated, reason = "the other provider takes minutes to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
+    Ok(tls.root_certs(roots()?).build())
 }
 
 /// Those of `SSL_CERT_FILE`, for a campus's own authority; else Mozilla's.

@@ -90,6 +90,7 @@ impl Store {
         &self.root
     }
 
+    /// Whether the user has forbidden downloads.
     pub fn is_offline(&self) -> bool {
         self.is_offline
     }

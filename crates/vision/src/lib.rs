@@ -15,6 +15,6 @@ pub mod reference;
 pub mod scenes;
 pub mod stages;
 
-pub use engine::{Engine, EngineError, Event, Usage};
+pub use engine::{Engine, EngineError};
 pub use grid::{Grid, Image};
 pub use photo::{Photo, PhotoError, PhotoFile};

@@ -5,6 +5,8 @@ mod browse;
 pub mod class;
 pub mod export;
 pub mod fleet;
+pub mod generate;
+mod kernels;
 pub mod run;
 pub mod study;
 pub mod sweep;
@@ -47,6 +49,7 @@ fn dispatch(command: Command, progress: &Progress) -> Result<Status> {
         Command::Run(command) => return run::run(command, progress),
         Command::Export(command) => return export::run(command, progress),
         Command::Vision(command) => return vision::run(command, progress),
+        Command::Generate(arguments) => return generate::run(&arguments, progress),
         Command::Fleet(command) => return fleet::run(command, progress),
         Command::Study(command) => return study::run(command, progress),
         Command::Class(command) => return class::run(command, progress),

@@ -9,6 +9,7 @@ mod hidden_mistakes;
 mod inspection;
 mod kernels;
 mod learner;
+mod llm;
 mod machine;
 mod ml;
 mod program;

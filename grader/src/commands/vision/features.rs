@@ -63,9 +63,14 @@ pub fn matching(arguments: &Extraction, is_guided: bool, progress: &Progress) ->
         let mut found = Vec::new();
         for (index, &pair) in pairs.iter().enumerate() {
             let [a, b] = pair.map(|at| &views[at]);
-            session.doing(format!("pair {} of {}:", index + 1, pairs.len()));
+            session.kernels.doing(format!("pair {} of {}:", index + 1, pairs.len()));
             let matches = matching::matches(engine, [&a.features, &b.features], options)?;
-            session.say(&format!("{} and {}: {} matches", a.name, b.name, matches.len()))?;
+            session.kernels.say(&format!(
+                "{} and {}: {} matches",
+                a.name,
+                b.name,
+                matches.len()
+            ))?;
             text += &export::colmap_matches([a, b], &matches);
             found.push(matches);
         }
@@ -124,7 +129,7 @@ impl<'a> Images<'a> {
     }
 
     fn prepare(&self, session: &Session) -> Result<Folder> {
-        session.limits.admit(&session.devices, |side| self.needs(session, side), "")?;
+        session.limits.admit(&session.kernels.devices, |side| self.needs(session, side), "")?;
         let folder = Folder::create(&self.arguments.settings.out, &self.files)?;
         for name in &self.names {
             folder.reserve(&picture_name(name))?;
@@ -143,7 +148,7 @@ impl<'a> Images<'a> {
         let file = &self.files[index];
         let name = self.names[index];
         let limit = self.max_features(session);
-        session.doing(format!("image {} of {}, {name}:", index + 1, self.files.len()));
+        session.kernels.doing(format!("image {} of {}, {name}:", index + 1, self.files.len()));
         let photo = file.load(session.limits.side)?;
         let features = sift::extract(engine, &photo.grey, limit)?;
         folder.write(&format!("{name}.txt"), export::colmap_features(&photo, &features))?;
@@ -151,7 +156,7 @@ impl<'a> Images<'a> {
         let size = session.limits.describe(file);
         let count = features.len();
         let capped = if count == limit { ", the most allowed" } else { "" };
-        session.say(&format!("{name} ({size}): {count} features{capped}"))?;
+        session.kernels.say(&format!("{name} ({size}): {count} features{capped}"))?;
         Ok(View::new(name, &photo.grey, features))
     }
 }

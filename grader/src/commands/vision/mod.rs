@@ -11,9 +11,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Subcommand, ValueEnum};
-use warpcamp_launch::DeviceSpec;
 
 use crate::Status;
+use crate::commands::kernels::Choice;
 use crate::progress::Progress;
 
 #[derive(Subcommand)]
@@ -88,13 +88,8 @@ struct Settings {
     /// Scale images down until no side is longer than this [default: by --quality]
     #[arg(long, value_name = "PIXELS", value_parser = between(16, 8192))]
     max_size: Option<usize>,
-    /// Run your own kernels, from the workspace, in place of the course's
-    #[arg(long)]
-    mine: bool,
-    /// auto, cuda:N, emu:GPU, emu:GPU/MIG-PROFILE or emu:FILE.toml [default: the workspace's, or
-    /// auto]
-    #[arg(long, value_name = "D")]
-    device: Option<DeviceSpec>,
+    #[command(flatten)]
+    choice: Choice,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,65 +1,32 @@
-//! What every tool does around its pipeline: picks the device and the kernels, shows progress, and
-//! reports each stage's time and memory, or what stopped it.
+//! What every vision tool does around its pipeline: sets its limits, and reports each stage's time
+//! and memory.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, anyhow};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
-use warpcamp_exercise::{Exercise, Machine, Predicting, Stop, Submission, card_trouble};
-use warpcamp_launch::{Device, DeviceSpec};
+use anyhow::Result;
+use indicatif::HumanBytes;
+use warpcamp_exercise::Usage;
+use warpcamp_launch::Device;
 use warpcamp_vision::pipeline::Needs;
 use warpcamp_vision::stages::Interface;
-use warpcamp_vision::{Engine, EngineError, Event, PhotoFile, Usage};
+use warpcamp_vision::{Engine, PhotoFile};
 
 use super::Settings;
 use super::plan::{self, Limits};
-use crate::commands::print;
-use crate::devices::Devices;
+use crate::Status;
+use crate::commands::kernels::Kernels;
 use crate::progress::Progress;
-use crate::{Status, course, files, here, render};
 
 pub struct Session<'a> {
-    pub devices: Devices,
+    pub kernels: Kernels<'a>,
     pub limits: Limits,
-    files: Vec<StageFile>,
     is_mine: bool,
-    progress: &'a Progress,
-    bar: ProgressBar,
-}
-
-/// The kernels for one stage: an answer to the exercise that asks for them.
-struct StageFile {
-    stage: Interface,
-    exercise: &'static Exercise,
-    file: Submission,
 }
 
 impl<'a> Session<'a> {
     pub fn open(settings: &Settings, stages: &[Interface], progress: &'a Progress) -> Result<Self> {
-        let workspace = here::workspace(progress)?;
-        let mut files = Vec::new();
-        for &stage in stages {
-            let exercise = course::with_kernels(stage.kernels)?;
-            let file = if settings.mine {
-                let workspace = workspace.as_ref().ok_or_else(here::no_workspace);
-                let workspace = workspace.context("--mine runs the kernels of your workspace")?;
-                files::submission(&here::file(workspace, exercise)?)?
-            } else {
-                Submission::of_text(&exercise.file_name(), &exercise.solution(0))
-            };
-            files.push(StageFile { stage, exercise, file });
-        }
-        let choice = match (&settings.device, &workspace) {
-            (Some(choice), _) => choice.clone(),
-            (None, Some(workspace)) => here::device(workspace, workspace.device())?,
-            (None, None) => DeviceSpec::Auto,
-        };
-        let devices = Devices::open(&choice, progress)?;
-        progress.clear();
-        let style = ProgressStyle::with_template("{spinner} {elapsed} {prefix} {wide_msg}")?;
-        let bar = ProgressBar::no_length().with_style(style);
-        let limits = Limits::new(settings, &devices);
-        Ok(Self { devices, limits, files, is_mine: settings.mine, progress, bar })
+        let stages = stages.iter().map(|stage| (stage.name, stage.kernels));
+        let kernels = Kernels::open(&settings.choice, stages, progress)?;
+        let limits = Limits::new(settings, &kernels.devices);
+        Ok(Self { kernels, limits, is_mine: settings.choice.mine })
     }
 
     /// Tells what to expect, and then gives `work` an engine with the kernels in it.
@@ -69,63 +36,15 @@ impl<'a> Session<'a> {
         needs: Needs,
         work: impl FnOnce(&mut Engine) -> Result<()>,
     ) -> Result<Status> {
-        self.limits.preview_note(photos).inspect(|note| self.progress.note(note));
-        if self.devices.card.is_none() {
-            self.progress.note(&plan::estimate(needs, self.is_mine));
+        self.limits.preview_note(photos).inspect(|note| self.kernels.note(note));
+        if self.kernels.devices.card.is_none() {
+            self.kernels.note(&plan::estimate(needs, self.is_mine));
         }
-        self.bar.enable_steady_tick(Duration::from_millis(100));
-        self.doing("compiling".into());
-        let reference = Predicting::on_reference(&self.devices)?;
-        let mut device = self.devices.timed();
-        let mut engine = self.compile(&self.devices);
-        // The files may need a newer GPU than the card.
-        if engine.is_err()
-            && self.devices.is_automatic()
-            && self.devices.card.is_some()
-            && let Ok(second) = self.compile(&reference)
-        {
-            self.note(&format!(
-                "The {} cannot run these kernels, so an A100 is emulated.",
-                device.title()
-            ));
-            device = reference.emulator()?;
-            engine = Ok(second);
-        }
-        let usage = engine.map_err(anyhow::Error::from).and_then(|mut engine| {
+        self.kernels.run(|kernels, device| {
+            let mut engine = Engine::of(kernels);
             work(&mut engine)?;
-            Ok(engine.usage())
-        });
-        self.bar.finish_and_clear();
-        match usage {
-            Ok(usage) => print(&self.table(device, &usage)).map(|()| Status::Passed),
-            Err(error) => self.explain(error.downcast()?),
-        }
-    }
-
-    fn compile<'e>(&'e self, machine: &'e dyn Machine) -> Result<Engine<'e>, EngineError> {
-        let files = self.files.iter().map(|one| (&one.stage, &one.file));
-        Engine::on(machine, files, |event| match event {
-            Event::Stage(name) => self.bar.set_message(name),
-            Event::CardDropped(error) => {
-                let why = card_trouble(self.devices.timed().title(), &error);
-                self.note(&format!("The rest is emulated, which is far slower, since {why}."));
-            }
-            Event::Emulated(stage, why) => self.note(&format!("{stage} is emulated, since {why}.")),
+            Ok(self.table(device, &engine.into_usage()))
         })
-    }
-
-    fn note(&self, text: &str) {
-        self.bar.suspend(|| self.progress.note(text));
-    }
-
-    pub fn doing(&self, what: String) {
-        self.bar.set_message("");
-        self.bar.set_prefix(render::plain(&what));
-    }
-
-    /// A result, as soon as it is known.
-    pub fn say(&self, line: &str) -> Result<()> {
-        self.bar.suspend(|| print(&render::plain(line)))
     }
 
     /// Measured and predicted times are never added up: each kind has a column, if there are any.
@@ -144,8 +63,7 @@ impl<'a> Session<'a> {
             let times: String = shown.map(|(time, _)| format!("{time:>17}")).collect();
             format!("\n  {stage:<18}{launches:>9}{times}{memory:>13}")
         };
-        let owner = if self.is_mine { "Your" } else { "The course's" };
-        let mut text = format!("\n{owner} kernels on {} ({})", device.label(), device.title());
+        let mut text = format!("\n{}", self.kernels.heading(device));
         text += &row("stage", "launches", ["measured time", "predicted time"], "most memory");
         for one in usage.iter().chain([&all]) {
             let [measured, predicted] = [one.measured, one.predicted]
@@ -154,29 +72,5 @@ impl<'a> Session<'a> {
             text += &row(one.stage, &one.launches.to_string(), [&measured, &predicted], &memory);
         }
         text
-    }
-
-    /// A fault of the learner's kernel is shown as a check would show it.
-    fn explain(&self, error: EngineError) -> Result<Status> {
-        let (EngineError::Stopped { stage, .. } | EngineError::Impossible { stage, .. }) = error;
-        let failed = self.files.iter().find(|one| one.stage.name == stage);
-        let StageFile { exercise, file, .. } = failed.expect("each stage was given a file");
-        let message = error.to_string();
-        let mut is_learners = self.is_mine;
-        match error {
-            EngineError::Stopped { stop: Stop::Error(error), .. } => return Err(error.into()),
-            EngineError::Stopped { stop: Stop::Verdict { verdict, findings, .. }, .. } => {
-                is_learners &= verdict.is_learners_fault();
-                for finding in &findings {
-                    print(&render::finding::render(finding, file))?;
-                }
-            }
-            EngineError::Impossible { .. } => {}
-        }
-        if !is_learners {
-            return Err(anyhow!(message));
-        }
-        let error = anyhow!("{message}. `warpcamp check {}` will tell you more", exercise.name);
-        print(&render::error(&error)).map(|()| Status::FellShort)
     }
 }

@@ -51,12 +51,12 @@ pub fn run(arguments: &Stereo, progress: &Progress) -> Result<Status> {
     );
     let needs = |side| method.needs(left.size_within(side), disparities(side));
     let also = if method == Method::Sgm { " or --disparities" } else { "" };
-    session.limits.admit(&session.devices, needs, also)?;
+    session.limits.admit(&session.kernels.devices, needs, also)?;
     let folder = Folder::create(&arguments.settings.out, &files)?;
     [DISPARITY, PICTURE, CLOUD].iter().try_for_each(|name| folder.reserve(name).map(drop))?;
 
     session.run(&files, needs(side), |engine| {
-        session.doing("finding the disparities:".into());
+        session.kernels.doing("finding the disparities:".into());
         let [first, second] = [left.load(side)?, right.load(side)?];
         let found =
             stereo::disparity(engine, [&first.grey, &second.grey], method, disparities(side))?;
@@ -72,16 +72,16 @@ pub fn run(arguments: &Stereo, progress: &Progress) -> Result<Status> {
         let known = found.values.iter().filter(|&&value| value >= 0.0).count();
         let share = known as f64 / found.values.len() as f64;
         let searched = method.searched(disparities(side));
-        session.say(&format!("{DISPARITY} ({})", session.limits.describe(left)))?;
+        session.kernels.say(&format!("{DISPARITY} ({})", session.limits.describe(left)))?;
         let range = export::disparity_range(&found).map_or(String::new(), |[far, near]| {
             format!(", nearly all from {far:.1} to {near:.1}")
         });
-        session.say(&format!(
+        session.kernels.say(&format!(
             "{:.1}% of its pixels have one of the {searched} disparities searched{range}",
             100.0 * share
         ))?;
         if share < 0.5 {
-            session.say(
+            session.kernels.say(
                 "That is few. Are the views rectified and in the right order, and is \
                  --disparities high enough?",
             )?;
