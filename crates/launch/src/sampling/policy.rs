@@ -451,7 +451,8 @@ fn sample(
     let outputs = loaded.outputs(job, &memory);
     let mut activity = sampler.extrapolate(initial, &strata);
     let stored_bytes = weighted_sum(&strata, |block| block.bytes_stored);
-    let covered = stored_bytes / (4.0 * words_of(&outputs) as f64);
+    let output_bytes: usize = outputs.iter().map(|one| one.length * one.element_bytes).sum();
+    let covered = stored_bytes / output_bytes as f64;
     let count = blocks_of(&strata).count() as u64;
     let outcome = match suspect_among(&strata) {
         Some(suspect) => Outcome::Stopped { count, suspect },
