@@ -82,6 +82,16 @@ impl Product<'_> {
         expected
     }
 
+    /// Tensor cores truncate their sums, so the errors lean one way and do not cancel. With one
+    /// truncation for every 4 terms, they reach 2√k roundings of the norms' product where the
+    /// partial sums are 4 standard deviations out. FP32's tolerance is 16 such roundings.
+    pub fn on_tensor_cores(&self, indices: &[usize], norms: &Norms) -> Vec<Expected> {
+        let slack = 1.0 + (self.k as f64).sqrt() / 8.0;
+        let mut expected = self.elements(indices, norms);
+        expected.iter_mut().for_each(|expected| expected.tolerance *= slack);
+        expected
+    }
+
     fn panel(&self, rows: &[Row], columns: &[usize]) -> Vec<f64> {
         let m = rows.len();
         let n = columns.len();

@@ -133,13 +133,7 @@ impl Case for Matrices {
             });
             Widened { norms: Product { a: &a, b: &b, n, k }.norms(), a, b }
         });
-        // Tensor cores truncate their sums, so the errors lean one way and do not cancel. With
-        // one truncation for every 4 terms, they reach 2√k roundings of the norms' product where
-        // the partial sums are 4 standard deviations out. FP32's tolerance is 16 such roundings.
-        let slack = 1.0 + (k as f64).sqrt() / 8.0;
-        let mut expected = Product { a, b, n, k }.elements(indices, norms);
-        expected.iter_mut().for_each(|expected| expected.tolerance *= slack);
-        expected
+        Product { a, b, n, k }.on_tensor_cores(indices, norms)
     }
 }
 
