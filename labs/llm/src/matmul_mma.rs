@@ -25,7 +25,11 @@ impl Layer {
     /// Every seventh row of `x` is beyond the range of FP16.
     fn new(size @ Size { m, n, k }: Size, seed: u64) -> Self {
         let activation = move |index, value| if index / k % 7 == 6 { 1e6 * value } else { value };
-        Self { size, x: Bf16s::shaped("x", m * k, seed, activation), w: Bf16s::new("w", n * k, seed) }
+        Self {
+            size,
+            x: Bf16s::shaped("x", m * k, seed, activation),
+            w: Bf16s::new("w", n * k, seed),
+        }
     }
 
     fn linear(&self) -> Linear<'_> {

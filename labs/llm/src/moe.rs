@@ -96,7 +96,8 @@ impl Layer {
         let total: f64 = chosen.iter().map(|&expert| (-behind(expert)).exp()).sum();
         let choice = |&expert: &usize| {
             // `exp2` of a logit that was scaled first loses in proportion to the logit.
-            let error = 2.0 * FORMULA + 4.0 * UNIT_ROUNDOFF * (logit(expert).abs() + behind(expert));
+            let error =
+                2.0 * FORMULA + 4.0 * UNIT_ROUNDOFF * (logit(expert).abs() + behind(expert));
             let gate = Bounds::exactly((-behind(expert)).exp() / total).losing(error);
             Choice { expert, gate }
         };
@@ -308,7 +309,11 @@ mod tests {
             w: pattern(960, 5),
             ..Layer::new([3, 5, 2, 8, 24], 0.0, 0)
         };
-        testing::assert_matches_pytorch(&case, Y, &[(0, -2.984375), (8, -2.90625), (17, -2.453125)]);
+        testing::assert_matches_pytorch(
+            &case,
+            Y,
+            &[(0, -2.984375), (8, -2.90625), (17, -2.453125)],
+        );
     }
 
     #[test]
