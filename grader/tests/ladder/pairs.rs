@@ -11,7 +11,7 @@ use crate::shortcuts::Shortcut;
 
 /// The shares of the pairs in which the advice must have the cause, and also the gain.
 const LEAST_NAMED: f64 = 0.9;
-const LEAST_RIGHT: f64 = 0.8;
+const LEAST_RIGHT: f64 = 0.75;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -202,8 +202,8 @@ pub(super) fn reuse(profile: &Profile, reuse: Reuse) -> Advice {
     let Reuse { reads, outputs, new_outputs, is_from_shared } = reuse;
     let source = if is_from_shared { "shared" } else { "global" };
     let message = format!(
-        "each value of the input is read {reads:.0} times, mostly from {source} memory: too many \
-         reads for each result"
+        "too many reads for each result: each value that comes from DRAM is read {reads:.0} times, \
+         mostly from {source} memory"
     );
     let in_registers = format!(
         "give each thread {new_outputs} outputs, not {outputs}, in a patch that is as square as \

@@ -118,7 +118,7 @@ pub(super) fn small_grid(profile: &Profile, factor: u32, coalesces: bool) -> Adv
             .assuming(format!("with {factor} times the threads, and whole sectors"))
     } else {
         advice
-            .help("launch more blocks, and share the iterations of the loops out between them")
+            .help("where a loop's iterations do not depend on each other, share them between more blocks")
             .assuming(format!("with {factor} times the threads"))
     }
 }

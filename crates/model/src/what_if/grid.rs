@@ -27,8 +27,12 @@ impl Baseline<'_> {
         (1..=MOST_REGISTERS).rev().find(fits).unwrap_or(0)
     }
 
-    /// The occupancy if blocks were merged or split to have so many threads.
+    /// The occupancy if blocks were merged or split to have so many threads. `None` if the whole
+    /// grid has fewer.
     fn resized(&self, threads: u32) -> Option<Occupancy> {
+        if self.grid.blocks * f64::from(self.threads_per_block()) < f64::from(threads) {
+            return None;
+        }
         let shared = u64::from(self.shared_bytes()) * u64::from(threads)
             / u64::from(self.threads_per_block());
         self.occupancy_with(threads, self.subject.footprint.registers, shared.try_into().ok()?)
@@ -95,7 +99,7 @@ pub(super) fn resize_blocks(baseline: &Baseline, variant: &mut Variant) -> Optio
 
 pub(super) fn fill_warps(baseline: &Baseline, variant: &mut Variant) -> Option<Remedy> {
     let threads = baseline.threads_per_block();
-    if threads.is_multiple_of(32) || baseline.grid.blocks < 2.0 {
+    if threads.is_multiple_of(32) {
         return None;
     }
     variant.regroup(baseline, USUAL_THREADS, 1.0, baseline.resized(USUAL_THREADS)?);

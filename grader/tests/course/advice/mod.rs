@@ -63,35 +63,26 @@ fn the_padding_that_is_advised_gains_what_is_predicted() {
 
 #[test]
 #[ignore = "slow"]
-fn a_conflict_within_a_row_gets_no_padding_and_registers_are_counted() {
-    let runs_of_eight =
-        edited("matmul", "line + first + half * HALF", "line + 2 * first + half * 4")
-            .replace("own_row + i / 4 * HALF + i % 4", "2 * own_row + i")
-            .replace("own_col + HALF, &sums", "2 * own_col + 4, &sums")
-            .replace("tile_col + own_col, &sums", "tile_col + 2 * own_col, &sums");
-    let report = check_text("matmul", runs_of_eight);
-    let advice =
-        advice_on(&report, "bank-conflicts").unwrap_or(&report["performance"]["next_step"]);
-    let help = advice["help"].as_str().unwrap_or_else(|| panic!("{report}"));
-    assert!(help.contains("8 words apart") && !help.contains("pad"), "{help}");
-
-    let report =
-        check_text("matmul", edited("matmul", "__launch_bounds__(THREADS, 2)", "__maxnreg__(136)"));
-    let advice = advice_on(&report, "occupancy").unwrap_or(&report["performance"]["next_step"]);
-    assert!(
-        advice.to_string().contains("`__launch_bounds__(256, 2)` holds each thread to 128"),
-        "{report}"
-    );
+fn a_conflict_within_a_row_gets_no_padding() {
+    let spread_out = edited("matmul-tiled", "b_tile[TILE][TILE]", "b_tile[TILE][8 * TILE]")
+        .replace("b_tile[y][x]", "b_tile[y][8 * x]")
+        .replace("b_tile[i][x]", "b_tile[i][8 * x]");
+    let report = check_text("matmul-tiled", spread_out);
+    expect(&report, "too-slow", "bank-conflict", "its lanes lie 8 words apart");
+    assert!(!report["findings"][0]["help"].as_str().unwrap().contains("pad"), "{report}");
 }
 
 #[test]
 #[ignore = "slow"]
-fn a_kernel_that_passes_is_shown_its_tensor_pipe_and_a_next_step() {
-    let text = run(&mut check("matmul-tensor --solution")).stdout;
-    let row =
-        |name: &str| text.lines().find(|line| line.trim_start().starts_with(name)).unwrap_or(&text);
-    assert!(row("units").contains("tensor pipe"), "{text}");
-    assert!(row("next step").contains("it is predicted to take"), "{text}");
+fn a_kernel_that_passes_is_shown_its_tensor_pipe_and_its_next_step() {
+    for (exercise, name, part) in [
+        ("matmul-tensor", "units", "tensor pipe"),
+        ("fix-occupancy", "next step", "with twice the bytes in flight, it is predicted to take"),
+    ] {
+        let text = run(&mut check(&format!("{exercise} --solution"))).stdout;
+        let row = text.lines().find(|line| line.trim_start().starts_with(name));
+        assert!(row.is_some_and(|row| row.contains(part)), "{text}");
+    }
 }
 
 #[test]

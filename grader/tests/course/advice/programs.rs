@@ -30,17 +30,32 @@ fn serialised_constant_reads_and_half_empty_warps_are_named() {
 }
 
 #[test]
+fn a_kernel_just_over_a_step_of_occupancy_is_told_how_far() {
+    let (outcome, report) = profiled("registers");
+    let advice = advice_on(&report, "occupancy").unwrap_or_else(|| panic!("{}", outcome.stderr));
+    let excess = report["kernels"][0]["registers"].as_u64().unwrap() - 128;
+    assert!(
+        advice["message"].as_str().unwrap().contains(&format!("{excess} register")),
+        "{advice}"
+    );
+    assert!(advice["help"].as_str().unwrap().contains("`__launch_bounds__(256, 2)`"), "{advice}");
+}
+
+#[test]
 fn what_the_timeline_would_gain_is_what_the_mended_program_gains() {
     for (slow, mended, kind) in
         [("managed", "prefetched", "page-migration"), ("default", "streams", "default-stream")]
     {
         let (outcome, before) = profiled(slow);
         let (_, after) = profiled(mended);
-        SLOW.expect_finding(&before, kind, "predicted_share", slow);
-        let predicted = before["findings"][0]["gain"]["predicted_share"].as_f64().unwrap();
+        let advice = advice_on(&before, kind).unwrap_or_else(|| panic!("{}", outcome.stderr));
+        assert_eq!(advice["locations"][0]["line"], SLOW.line_of(slow), "{advice}");
+        let predicted = advice["gain"]["predicted_share"].as_f64().unwrap();
         let real = 1.0 - seconds(&after) / seconds(&before);
         assert!(is_within_a_third(predicted, real), "{slow}: {predicted} for {real}");
         assert_eq!(advice_on(&after, kind), None);
+        // A grid of one block has no others to merge it with.
+        assert_eq!(advice_on(&after, "block-size"), None);
         assert_eq!(outcome.stderr.contains("set by page migration"), slow == "managed");
     }
 }

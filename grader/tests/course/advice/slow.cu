@@ -16,6 +16,24 @@ __global__ void scale(int n, const float* x, float* y) {
   if (i < n) y[i] = 3.0f * x[i] + 1.0f;
 }
 
+// A few more values are alive in it than fit in 128 registers.
+__global__ void __launch_bounds__(THREADS) mix(const float* x, float* y) {
+  constexpr int ALIVE = 124;
+  float values[ALIVE];
+#pragma unroll
+  for (int i = 0; i < ALIVE; ++i) values[i] = i;
+#pragma unroll 1
+  for (int round = 0; round < 8; ++round) {
+    float next = x[(round * gridDim.x + blockIdx.x) * THREADS + threadIdx.x];
+#pragma unroll
+    for (float& value : values) value = value * next + next;
+  }
+  float product = 1.0f;
+#pragma unroll
+  for (float value : values) product *= value;
+  y[blockIdx.x * THREADS + threadIdx.x] = product;
+}
+
 // One block, for long enough that several could overlap.
 __global__ void iterate(float* x) {
   float value = x[threadIdx.x];
@@ -32,6 +50,7 @@ int main(int, char** arguments) {
   cudaMemset(x, 0, n * sizeof(float));
 
   if (is("constant")) decode<<<512, THREADS>>>(reinterpret_cast<int*>(y));
+  if (is("registers")) mix<<<432, THREADS>>>(x, y);
   if (is("lanes")) scale<<<n / 32, 8>>>(n / 4, x, y);
 
   if (is("managed") || is("prefetched")) {

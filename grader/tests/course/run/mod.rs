@@ -57,7 +57,7 @@ impl Faulty {
     }
 
     /// The number of the line that ends in this comment.
-    fn line_of(&self, mark: &str) -> usize {
+    pub fn line_of(&self, mark: &str) -> usize {
         let text = std::fs::read_to_string(fixture(self.path)).unwrap();
         1 + text.lines().position(|line| line.ends_with(&format!("// {mark}"))).unwrap()
     }

@@ -11,8 +11,7 @@ fn the_report_is_the_same_on_any_number_of_threads() {
         |threads| reported(mistakes("--profile").env("WARPCAMP_THREADS", threads), &["stride"]).1;
     let whole = report("1");
     assert_eq!(whole, report("3"));
-    let last = serde_json::json!({"findings": [whole["findings"].as_array().unwrap().last()]});
-    expect_finding(&last, "uncoalesced", "32.0 sectors a request", "stride");
+    expect_finding(&whole, "uncoalesced", "32.0 sectors a request", "stride");
     let (kernels, timeline) = (whole["kernels"].as_array().unwrap(), &whole["timeline"]);
     assert_eq!(
         (kernels.len(), &kernels[1]["counters"]["global_store_sectors"]),
