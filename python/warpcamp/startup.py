@@ -32,6 +32,12 @@ def start() -> None:
         before("torch._inductor", "warpcamp.inductor")
         after("torch._inductor.runtime.benchmarking", "warpcamp.inductor.benchmarks")
     after("triton", "warpcamp.triton")
+    after("numba.cuda", "warpcamp.numba")
+    after("cuda.bindings.driver", "warpcamp.cuda_python.driver")
+    after("cuda.bindings.nvrtc", "warpcamp.cuda_python.nvrtc")
+    after("cuda.bindings.runtime", "warpcamp.cuda_python.runtime")
+    after("cuda.core", "warpcamp.cuda_python.core")
+    before("cupy", "warpcamp.cupy")
 
 
 def keep_open_in_children(descriptor: int) -> None:

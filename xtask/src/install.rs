@@ -102,6 +102,19 @@ fn with_pip(packages: &[&str]) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// An environment with Numba's CUDA target and cuda-python, which the pinned one lacks.
+pub fn numba() -> Result<()> {
+    let packages = ["numba-cuda[cu13]==0.30.4", "cuda-python==13.5.1"];
+    let folder = root().join("target/tools/numba");
+    let done = folder.join(packages.join("+"));
+    if !done.exists() {
+        execute(Command::new("python3").args(["-m", "venv"]).arg(&folder))?;
+        execute(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages))?;
+        std::fs::write(done, "")?;
+    }
+    Ok(())
+}
+
 /// Installs it once from conda-forge, since Debian lacks it, and gives the program.
 pub fn actionlint() -> Result<PathBuf> {
     let folder = root().join("target/tools").join(ACTIONLINT);

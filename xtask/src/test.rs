@@ -58,6 +58,7 @@ fn lint_all_but_the_workspace(all: bool) -> Result<Vec<&'static str>> {
     let mut left_out = Vec::new();
     if all {
         install::system_packages()?;
+        install::numba()?;
     }
     format::check()?;
     lint::python()?;

@@ -53,6 +53,16 @@ pub trait Machine {
     fn confine(&self, _command: &mut Command, _readable: &[&Path]) -> Result<(), CheckError> {
         Ok(())
     }
+
+    /// The same for a trusted interpreter that forks for each run of host code. Its forks keep
+    /// this confinement, and filter their own system calls.
+    fn confine_fork_server(
+        &self,
+        _command: &mut Command,
+        _readable: &[&Path],
+    ) -> Result<(), CheckError> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

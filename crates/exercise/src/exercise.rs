@@ -3,6 +3,7 @@
 use crate::attempt::{Attempt, CheckError};
 use crate::judge::{self, Handout, Judge};
 use crate::kernel::KernelTask;
+use crate::language::Language;
 use crate::program::ProgramTask;
 use crate::report::Report;
 
@@ -68,6 +69,18 @@ impl Exercise {
     /// Such as `matmul.cu`.
     pub fn file_name(&self) -> String {
         format!("{}.{}", self.name, self.judge().extension())
+    }
+
+    /// Such as `matmul.py`, for an exercise in CUDA that may be answered in Python too.
+    pub fn python_file_name(&self) -> Option<String> {
+        self.kernel_task().filter(|task| task.language() == Language::Cuda)?;
+        Some(format!("{}.{}", self.name, Language::Python.extension()))
+    }
+
+    /// The name for an answer in this language, or else the usual one.
+    pub fn file_name_in(&self, language: Option<Language>) -> String {
+        let in_python = self.python_file_name().filter(|_| language == Some(Language::Python));
+        in_python.unwrap_or_else(|| self.file_name())
     }
 
     pub fn scenario(&self, seed: u64) -> String {

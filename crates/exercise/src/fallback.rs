@@ -72,6 +72,14 @@ impl Machine for Predicting<'_> {
     fn confine(&self, command: &mut Command, readable: &[&Path]) -> Result<(), CheckError> {
         self.machine.confine(command, readable)
     }
+
+    fn confine_fork_server(
+        &self,
+        command: &mut Command,
+        readable: &[&Path],
+    ) -> Result<(), CheckError> {
+        self.machine.confine_fork_server(command, readable)
+    }
 }
 
 /// Under `auto` it ends this check, for another without the card. If the card was asked for by

@@ -17,6 +17,7 @@ mod figures;
 mod host;
 mod judge;
 mod kernel;
+mod language;
 pub mod npy;
 mod profile;
 mod program;
@@ -37,8 +38,9 @@ pub use judge::{Handout, Judge};
 pub use kernel::{
     Answer, Case, Dimension, ElementType, Expected, KernelTask, Kernels, Mismatch, OneSize, Param,
     Problem, Signature, Size, SizeError, ToolRun, Work, WrongElements, build_answer, each_element,
-    solve_declaration,
+    python_declaration, solve_declaration,
 };
+pub use language::Language;
 pub use profile::kernel_report;
 pub use program::{ProgramCase, ProgramTask, Target};
 pub use report::{

@@ -147,6 +147,11 @@ impl DeviceCode {
         own.filter_map(|symbol| self.function(symbol).ok()).collect()
     }
 
+    /// For code that is run only for its results. Its predicted times then mean nothing.
+    pub fn skip_disassembly(&self) {
+        *self.assembly.text.lock().expect("disassembling does not panic") = Some("".into());
+    }
+
     /// The disassembler takes half a second to start, so call this early, on another thread. A
     /// failure comes back when a time is predicted.
     pub fn disassemble_early(&self) {
@@ -188,6 +193,8 @@ pub fn short_name(symbol: &str) -> String {
         return last_identifier(symbol).unwrap_or(symbol).into();
     };
     let (path, arguments) = full.split_at(full.find('<').unwrap_or(full.len()));
+    // Numba puts a hash of its settings in a tag.
+    let path = path.split("[abi:").next().unwrap_or(path);
     let name = path.rsplit("::").next().unwrap_or(path);
     if name.len() + arguments.len() > MAX_NAME_LENGTH {
         name.into()

@@ -67,15 +67,7 @@ impl Child {
 
     /// What its own threads have used so far.
     pub fn cpu_time(&self) -> Duration {
-        let mut clock = 0;
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: both pointers are to locals.
-        unsafe {
-            if libc::clock_getcpuclockid(self.id.as_raw_nonzero().get(), &mut clock) == 0 {
-                libc::clock_gettime(clock, &mut time);
-            }
-        }
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        cpu_time_of(self.id)
     }
 
     /// What it holds now, without its own children.
@@ -129,6 +121,18 @@ impl Drop for Child {
             let _ = self.kill_and_reap();
         }
     }
+}
+
+pub(crate) fn cpu_time_of(id: Pid) -> Duration {
+    let mut clock = 0;
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: both pointers are to locals.
+    unsafe {
+        if libc::clock_getcpuclockid(id.as_raw_nonzero().get(), &mut clock) == 0 {
+            libc::clock_gettime(clock, &mut time);
+        }
+    }
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// An executable that we have just written may still be open in another thread's child, until that

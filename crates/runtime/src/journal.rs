@@ -10,7 +10,7 @@ use rustc_hash::FxHasher;
 use warpcamp_diagnostics::Location;
 use warpcamp_emulator::{DevicePtr, Fuel, Touch, Usage};
 use warpcamp_launch::{
-    Arg, Argument, Call, Failure, Function, HostBuffer, Launch, Output, Profile, Role,
+    Arg, Argument, Call, DeviceCode, Failure, Function, HostBuffer, Launch, Output, Profile, Role,
 };
 use warpcamp_model::{Seconds, Shape};
 
@@ -28,6 +28,10 @@ pub struct Invocation {
     pub args: Vec<Arg>,
     /// The user's kernels are launched in this shape, whatever they ask for.
     pub shape: Option<Shape>,
+    /// Only that shape's grid, for a compiler that sets the threads of a block itself.
+    pub keeps_block: bool,
+    /// Otherwise the kernels' times mean nothing, and code that it loads is not disassembled.
+    pub is_timed: bool,
     /// No kernel runs, so the journal has only the requests. The program is stopped if it could
     /// notice that.
     pub is_dry: bool,
@@ -50,6 +54,8 @@ pub struct Journal {
     pub(crate) invocation: Arc<Invocation>,
     /// The address of each buffer, by its number.
     addresses: Vec<u64>,
+    /// The allocations that were written before the call. How is not in the journal.
+    older: Vec<u64>,
     /// The memory that host and GPU share, as the last operation left it.
     shared: HashMap<u64, Vec<u32>>,
 }
@@ -92,6 +98,8 @@ pub struct HostCall {
 }
 
 pub struct LaunchRecord {
+    /// The module that its kernel is in.
+    pub code: Arc<DeviceCode>,
     pub function: Arc<Function>,
     pub reads_memory: bool,
     /// `None` in a dry run.
@@ -177,6 +185,7 @@ impl Journal {
             failure: None,
             invocation,
             addresses: Vec::new(),
+            older: Vec::new(),
             shared: HashMap::new(),
         }
     }
@@ -200,6 +209,10 @@ impl Journal {
         heap: &mut Heap,
         variable: impl Fn(&str) -> Option<DevicePtr>,
     ) -> Result<Vec<u64>, Failure> {
+        // The program has had no data so far, so what it did is no part of the function's work.
+        self.operations.clear();
+        self.transfers = Seconds(0.0);
+        self.older = heap.allocation_starts().filter(|&start| heap.version(start) > 0).collect();
         for buffer in &self.invocation.buffers {
             let address = match buffer.role {
                 Role::Constant => {
@@ -276,6 +289,11 @@ impl Journal {
         self.operations.push(Operation::Library { name, call: HostCall::at(site) });
     }
 
+    /// Whether kernels are to be left out from now on.
+    pub(crate) fn is_dry(&self) -> bool {
+        self.invocation.is_dry && self.has_started
+    }
+
     /// Whether the host could tell by now that its kernels have not run.
     pub(crate) fn depends_on_results(&self, heap: &Heap) -> bool {
         matches!(self.operations.last(), Some(Operation::Download(_)))
@@ -316,6 +334,7 @@ impl Journal {
             is_cooperative: *is_cooperative,
         };
         Operation::Launch(Box::new(LaunchRecord {
+            code: queued.function.code.clone(),
             function: function.clone(),
             reads_memory: effect.touches.iter().any(|touch| touch.usage.reads()),
             profile: effect.profile.clone(),
@@ -364,10 +383,10 @@ impl Journal {
 
     /// `None` unless it points into one of the invocation's buffers, or one from `cudaMalloc`.
     fn pointer(&mut self, heap: &Heap, address: u64) -> Option<Pointer> {
-        if !self.has_started {
+        let base = heap.base(address);
+        if !self.has_started || self.older.contains(&base) {
             return None;
         }
-        let base = heap.base(address);
         if !self.addresses.contains(&base) {
             let allocation = heap.allocation(base).filter(|it| it.kind.is_device())?;
             self.addresses.push(base);

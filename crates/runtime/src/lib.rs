@@ -18,6 +18,7 @@ mod ending;
 mod exchange;
 mod figures;
 mod findings;
+mod forking;
 mod gaps;
 mod handles;
 mod imports;
@@ -42,6 +43,7 @@ mod work;
 
 pub use api::supported_calls;
 pub use exchange::{Brief, Handover, Input, Ledger, Queue, Wanted};
+pub use forking::Forking;
 pub use gaps::blame_gaps;
 pub use interpreter::Interpreter;
 pub use journal::{HostCall, Invocation, Journal, LaunchRecord, Operation, Pointer, Transfer};

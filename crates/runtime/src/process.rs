@@ -20,8 +20,8 @@ use rustix::net::{
 };
 use rustix::process::Signal;
 use warpcamp_process::{
-    CappedOutput, Child, CommandSetup, Interrupts, Policy, Readable, gpu_devices, own_memory_bytes,
-    wait_readable,
+    CappedOutput, Child, CommandSetup, Interrupts, Policy, Readable, Running, gpu_devices,
+    own_memory_bytes, wait_readable,
 };
 
 use crate::connection::Connection;
@@ -35,7 +35,7 @@ const PERIOD: Duration = Duration::from_millis(20);
 /// How long a program has to say where it is, once it is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
 /// More than any report keeps, so that it can tell when it has cut.
-const MAX_PRINTED_BYTES: u64 = 1 << 20;
+pub const MAX_PRINTED_BYTES: u64 = 1 << 20;
 const SESSION_STACK_BYTES: usize = 64 << 20;
 
 /// Why we ended a program.
@@ -81,14 +81,13 @@ pub fn prepare(
     variable: &str,
     is_graded: bool,
 ) -> io::Result<ControlSocket> {
-    let (ours, theirs) =
-        net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+    let (control, theirs) = ControlSocket::pair()?;
     command.env(variable, theirs.as_raw_fd().to_string());
     command.inherit(theirs).no_core_dumps().die_with_parent();
     if has_own_group(is_graded) {
         command.process_group(0);
     }
-    Ok(ControlSocket { socket: ours, is_open: true })
+    Ok(control)
 }
 
 /// Outside the terminal's group a program could not read from it; inside, Ctrl-C reaches all of it.
@@ -97,8 +96,16 @@ fn has_own_group(is_graded: bool) -> bool {
 }
 
 impl ControlSocket {
+    /// Also gives the program's end.
+    pub fn pair() -> io::Result<(Self, OwnedFd)> {
+        let flags = SocketFlags::CLOEXEC;
+        let (socket, theirs) =
+            net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?;
+        Ok((Self { socket, is_open: true }, theirs))
+    }
+
     /// Whether a process asks for a connection before `child` exits or a period passes.
-    fn wait_for_request(&mut self, child: &Child) -> io::Result<bool> {
+    fn wait_for_request(&mut self, child: &impl Running) -> io::Result<bool> {
         if !self.is_open {
             child.wait_timeout(PERIOD)?;
             return Ok(false);
@@ -174,19 +181,26 @@ impl HostTimer {
 
 pub fn supervise(
     mut command: Command,
-    mut control: ControlSocket,
+    control: ControlSocket,
     setup: &Arc<Setup>,
 ) -> io::Result<Finished> {
-    let is_graded = setup.settings.is_graded;
-    let limits = setup.settings.limits;
     let mut printed = None;
-    if is_graded {
+    if setup.settings.is_graded {
         let (output, writer) = CappedOutput::new(MAX_PRINTED_BYTES)?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         printed = Some(output);
     }
-    let child = Child::spawn(command)?;
+    serve_until_end(Child::spawn(command)?, control, printed, setup)
+}
 
+pub fn serve_until_end(
+    child: impl Running,
+    mut control: ControlSocket,
+    printed: Option<CappedOutput>,
+    setup: &Arc<Setup>,
+) -> io::Result<Finished> {
+    let is_graded = setup.settings.is_graded;
+    let limits = setup.settings.limits;
     let start = Instant::now();
     let memory_at_start = own_memory_bytes();
     let mut processes: Vec<ServedProcess> = Vec::new();
@@ -237,7 +251,7 @@ pub fn supervise(
         }
     }
 
-    let status = child.finish()?.status;
+    let status = child.wait()?;
     setup.is_cancelled.store(true, Relaxed);
     if Interrupts::caught().is_some() {
         cutoff = Some(Cutoff::Interrupted);

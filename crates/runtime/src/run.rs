@@ -42,6 +42,8 @@ pub enum Error {
     NotExecutable,
     #[error("a program that is known to be good fails here, so this machine is at fault: {0}")]
     Trial(String),
+    #[error("the interpreter does not start here: {0}")]
+    ForkServer(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +76,13 @@ pub struct Outcome {
 /// Gets the command just before it is started, and the paths that it must be able to read.
 pub type Confine<'a> = &'a dyn Fn(&mut Command, &[&Path]) -> io::Result<()>;
 
+pub(crate) struct Installed {
+    pub command: Command,
+    pub executable: PathBuf,
+    /// What it must be able to read.
+    pub readable: Vec<PathBuf>,
+}
+
 impl Program {
     pub fn run(&self, gpu: &Gpu, settings: &Settings, confine: Confine) -> Result<Outcome, Error> {
         let outcome = self.execute(gpu, settings, confine)?;
@@ -88,13 +97,38 @@ impl Program {
         confine: Confine,
     ) -> Result<Outcome, Error> {
         let folder = ScratchFolder::new()?;
-        let executable = self.install(folder.path())?;
+        let Installed { mut command, executable, readable } =
+            self.command(folder.path(), settings)?;
+        let is_card = self.backend != Backend::Emulator;
+        let control =
+            process::prepare(&mut command, self.backend.socket_variable(), settings.is_graded)?;
+        if settings.is_graded {
+            command
+                .current_dir(&folder)
+                .confine(&process::graded_policy(folder.path(), is_card))?;
+        }
+        confine(&mut command, &Vec::from_iter(readable.iter().map(PathBuf::as_path)))?;
+
+        let setup = self.setup(gpu, settings);
+        let finished = std::thread::scope(|scope| {
+            let with_kernels = self.device_code().filter(|code| !code.binary().kernels.is_empty());
+            for code in with_kernels.filter(|_| !setup.is_card) {
+                scope.spawn(|| code.disassemble_early());
+            }
+            process::supervise(command, control, &setup)
+        })?;
+        Ok(self.conclude(finished, settings, &executable))
+    }
+
+    /// Installs the program in `folder`.
+    pub(crate) fn command(&self, folder: &Path, settings: &Settings) -> Result<Installed, Error> {
+        let executable = self.install(folder)?;
         let mut command = Command::new(&executable);
         // Programs print their own name, which should not be that of a new folder each time.
         if let Some(name) = self.name() {
             command.arg0(name);
         }
-        let mut libraries = vec![folder.path().to_owned()];
+        let mut libraries = vec![folder.to_owned()];
         libraries
             .extend(std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths));
         // For a program that compiles its kernels as it runs.
@@ -103,11 +137,9 @@ impl Program {
         if let Some(nvrtc) = &nvrtc {
             let lent = match self.backend {
                 Backend::Emulator => nvrtc.clone(),
-                Backend::Card(_) => {
-                    card::shim_nvrtc(&mut command, &self.toolchain, nvrtc, folder.path())?
-                }
+                Backend::Card(_) => card::shim_nvrtc(&mut command, &self.toolchain, nvrtc, folder)?,
             };
-            symlink(&lent, folder.path().join("libnvrtc.so"))?;
+            symlink(&lent, folder.join("libnvrtc.so"))?;
             libraries.extend(lent.parent().filter(|&home| Some(home) != nvidia).map(PathBuf::from));
         }
         libraries.extend(nvidia.map(PathBuf::from));
@@ -117,43 +149,29 @@ impl Program {
         }
         command.args(&settings.arguments).env("LD_LIBRARY_PATH", path);
         if let Backend::Card(driver) = self.backend {
-            card::set_environment(&mut command, driver, settings, folder.path());
+            card::set_environment(&mut command, driver, settings, folder);
         }
-        let is_card = self.backend != Backend::Emulator;
-        let control =
-            process::prepare(&mut command, self.backend.socket_variable(), settings.is_graded)?;
-        if settings.is_graded {
-            command
-                .current_dir(&folder)
-                .confine(&process::graded_policy(folder.path(), is_card))?;
-        }
-        let mut readable: Vec<_> =
-            [&*executable, folder.path()].into_iter().chain(nvidia).collect();
-        readable.extend(self.interpreter.iter().flat_map(|it| &it.readable).map(PathBuf::as_path));
-        confine(&mut command, &readable)?;
+        let mut readable = vec![executable.clone(), folder.into()];
+        readable.extend(nvidia.map(PathBuf::from));
+        readable.extend(self.interpreter.iter().flat_map(|it| it.readable.clone()));
+        Ok(Installed { command, executable, readable })
+    }
 
-        let setup = Arc::new(Setup {
+    pub(crate) fn setup(&self, gpu: &Gpu, settings: &Settings) -> Arc<Setup> {
+        Arc::new(Setup {
             gpu: gpu.clone(),
             figures: Figures::of(gpu),
             settings: settings.clone(),
             toolchain: self.toolchain.clone(),
             images: self.images.clone(),
             interpreter: self.interpreter.clone(),
-            is_card,
+            is_card: self.backend != Backend::Emulator,
             is_cancelled: false.into(),
             calls: 0.into(),
             progress: Progress::default(),
             listener: self.listener.clone(),
             has_per_thread_streams: self.has_per_thread_streams,
-        });
-        let finished = std::thread::scope(|scope| {
-            let with_kernels = self.device_code().filter(|code| !code.binary().kernels.is_empty());
-            for code in with_kernels.filter(|_| !setup.is_card) {
-                scope.spawn(|| code.disassemble_early());
-            }
-            process::supervise(command, control, &setup)
-        })?;
-        Ok(self.conclude(finished, settings, &executable))
+        })
     }
 
     /// Puts the libraries in `folder` under every name that they go by, and gives the executable.
@@ -177,7 +195,12 @@ impl Program {
         }
     }
 
-    fn conclude(&self, finished: Finished, settings: &Settings, executable: &Path) -> Outcome {
+    pub(crate) fn conclude(
+        &self,
+        finished: Finished,
+        settings: &Settings,
+        executable: &Path,
+    ) -> Outcome {
         let Finished { status, cutoff, mut recorders, printed } = finished;
         // Of several processes, the one that did most stands for the program.
         recorders.sort_by_key(|recorder| recorder.spans.len());

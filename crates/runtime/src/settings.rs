@@ -89,6 +89,13 @@ impl Limits {
     }
 }
 
+impl Settings {
+    /// Whether anything depends on its kernels' times.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.invocation.as_ref().is_none_or(|invocation| invocation.is_timed)
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

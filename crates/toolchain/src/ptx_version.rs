@@ -23,6 +23,14 @@ impl PtxVersion {
         let lag = u32::from(major == 8 && minor >= 6);
         Self { major, minor: minor - lag }
     }
+
+    /// The same instructions, which the assembler still refuses if they are too new.
+    pub fn impose_on(self, ptx: &str) -> String {
+        let version = format!(".version {self}");
+        let lines =
+            ptx.lines().map(|line| if line.starts_with(".version ") { &version } else { line });
+        lines.flat_map(|line| [line, "\n"]).collect()
+    }
 }
 
 impl fmt::Display for PtxVersion {

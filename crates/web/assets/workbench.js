@@ -151,10 +151,10 @@ async function showCheck(id, signal) {
   if (!find("#history").hidden) await showHistory();
 }
 
-/** A file that was pasted in, or sent from a terminal, may have another scenario than the task. */
+/** A file that was pasted in, or sent from a terminal, may have another scenario or language. */
 async function followScenario() {
-  const { seed } = await call("GET", `${exercise}/sheet`);
-  if (seed !== setup.seed) location.reload();
+  const { seed, file } = await call("GET", `${exercise}/sheet`);
+  if (seed !== setup.seed || file !== setup.file) location.reload();
 }
 
 async function showHistory() {

@@ -145,6 +145,12 @@ pub struct Past {
     pub report: Option<String>,
 }
 
+impl Sheet {
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 impl Overview {
     pub fn status(&self, exercise: &Exercise) -> Status {
         self.standings.get(exercise.name).map_or(Status::Todo, |standing| standing.status)

@@ -136,8 +136,12 @@ async fn save(caller: Caller, Path(name): Path<String>, Json(edit): Json<Edit>) 
 async fn scenario(caller: Caller, Path(name): Path<String>) -> Answer<serde_json::Value> {
     let describe = move |desk: &dyn Desk, _: &dyn Book| {
         let exercise = desk.exercise(&name)?;
-        let seed = desk.sheet(exercise)?.seed;
-        Ok(Json(serde_json::json!({ "seed": seed.to_string(), "starter": exercise.starter(seed) })))
+        let sheet = desk.sheet(exercise)?;
+        Ok(Json(serde_json::json!({
+            "seed": sheet.seed.to_string(),
+            "file": sheet.file_name(),
+            "starter": exercise.starter(sheet.seed),
+        })))
     };
     caller.at_desk(describe).await
 }

@@ -22,7 +22,7 @@ pub fn page(desk: &dyn Desk, book: &dyn Book, name: &str) -> Result<Html<String>
     let has_guide = book.lab_title(exercise.lab).is_some();
     let setup = serde_json::json!({
         "exercise": exercise.name,
-        "file": exercise.file_name(),
+        "file": sheet.file_name(),
         "text": desk.read(exercise)?,
         "seed": sheet.seed.to_string(),
         "latestCheck": sheet.latest_check,
@@ -148,7 +148,7 @@ fn editor(sheet: &Sheet) -> Markup {
         div.toolbar {
             button.quiet #widen type="button" aria-pressed="false" aria-label="Hide the task"
                 title="Hide the task" {}
-            code.path title=(sheet.path) { (sheet.path.rsplit('/').next().unwrap_or_default()) }
+            code.path title=(sheet.path) { (sheet.file_name()) }
             span #saving {}
             @if !sheet.is_read_only {
                 button.quiet #reset type="button" { "Reset" }

@@ -112,7 +112,7 @@ impl Workspace {
     fn course_files(&self, course: &Course) -> Vec<(PathBuf, String)> {
         let mut files = Vec::from(TEMPLATES.map(|(path, text)| (path.into(), text.into())));
         for exercise in course.exercises() {
-            let file = self.relative(&self.file(exercise));
+            let file = self.relative(&self.usual_file(exercise));
             files.push((file.with_file_name("task.md"), sheet::sheet(exercise, self.seed())));
             for handout in exercise.handouts(self.seed()) {
                 files.push((file.with_file_name(handout.name), handout.text));

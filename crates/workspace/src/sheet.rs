@@ -1,6 +1,8 @@
 //! An exercise's task sheet, in Markdown.
 
-use warpcamp_exercise::{Exercise, KernelTask, Signature, solve_declaration};
+use warpcamp_exercise::{
+    Exercise, KernelTask, Language, Signature, python_declaration, solve_declaration,
+};
 
 /// The whole of `task.md`.
 pub fn sheet(exercise: &Exercise, seed: u64) -> String {
@@ -34,6 +36,7 @@ pub fn task(exercise: &Exercise, seed: u64) -> String {
         exercise.task.to_owned(),
         exercise.scenario(seed),
         exercise.kernel_task().map(contract).unwrap_or_default(),
+        in_python(exercise).unwrap_or_default(),
     ];
     let parts: Vec<_> = parts.iter().map(|part| part.trim()).filter(|it| !it.is_empty()).collect();
     parts.join("\n\n")
@@ -58,6 +61,13 @@ fn contract(task: &KernelTask) -> String {
     let goal = format!(
         "## To pass\n\nBe right at every size, with no fault, and reach more than {target}% {measure}.{timed}"
     );
+    if task.language() == Language::Python {
+        return format!(
+            "{goal}\nThe grader calls this function, with PyTorch tensors on the GPU. It may launch \
+             any Triton kernels of yours:\n\n```python\n{}\n```",
+            python_declaration(problem)
+        );
+    }
     if let Some(declaration) = solve_declaration(problem).filter(|_| problem.needs_solve()) {
         return format!(
             "{goal}\nThe grader calls this host function, with pointers to the GPU's memory. It may \
@@ -75,6 +85,15 @@ fn contract(task: &KernelTask) -> String {
         "{goal}\nThe grader calls{order}:\n\n```cuda\n{}\n```{solve}",
         declarations.join("\n\n")
     )
+}
+
+fn in_python(exercise: &Exercise) -> Option<String> {
+    Some(format!(
+        "To answer in Triton, write `{}` with this function. Arrays arrive as PyTorch tensors on \
+         the GPU:\n\n```python\n{}\n```",
+        exercise.python_file_name()?,
+        python_declaration(exercise.kernel_task()?.problem)
+    ))
 }
 
 /// Its section of its lab's guide.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use jiff::Zoned;
-use warpcamp_exercise::{Exercise, Report};
+use warpcamp_exercise::{Exercise, Language, Report};
 use warpcamp_text::files::At;
 use warpcamp_text::{decode, decode_for_parsing};
 
@@ -73,9 +73,48 @@ impl Workspace {
         self.root.join("exercises").join(exercise.lab).join(exercise.name)
     }
 
-    /// The file that is graded.
+    /// The file that is graded. Of an answer in CUDA and one in Python, it is the one that was saved
+    /// last, though never the untouched starter.
     pub fn file(&self, exercise: &Exercise) -> PathBuf {
+        let usual = self.usual_file(exercise);
+        let Some(python) = self.python_answer(exercise) else { return usual };
+        let saved = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let is_edited = fs::read(&usual).is_ok_and(|bytes| !self.is_starter(exercise, &bytes));
+        if is_edited && saved(&usual) > saved(&python) { usual } else { python }
+    }
+
+    /// Such as `matmul.cu`: the name of [`Self::file`].
+    pub fn file_name(&self, exercise: &Exercise) -> String {
+        name_of(&self.file(exercise))
+    }
+
+    /// The file that the starter is put in.
+    pub(crate) fn usual_file(&self, exercise: &Exercise) -> PathBuf {
         self.folder(exercise).join(exercise.file_name())
+    }
+
+    fn python_answer(&self, exercise: &Exercise) -> Option<PathBuf> {
+        let path = self.folder(exercise).join(exercise.python_file_name()?);
+        let text = decode(&fs::read(&path).ok()?);
+        // An editor that is cleared for a fresh start must stay with its file.
+        (text.trim().is_empty() || is_python_answer(&text)).then_some(path)
+    }
+
+    /// Whether `file` is an answer to the exercise, in either language.
+    pub fn has_answer_in(&self, exercise: &Exercise, file: &Path) -> bool {
+        let Ok(file) = file.canonicalize() else { return false };
+        let mut answers =
+            self.python_answer(exercise).into_iter().chain([self.usual_file(exercise)]);
+        answers.any(|answer| answer.canonicalize().is_ok_and(|answer| answer == file))
+    }
+
+    /// The file for this text. One in the other language does not go over the present answer.
+    fn file_for(&self, exercise: &Exercise, text: &str) -> PathBuf {
+        let language = Language::of_text(text);
+        match language.filter(|&it| it == Language::Cuda || is_python_answer(text)) {
+            None => self.file(exercise),
+            language => self.folder(exercise).join(exercise.file_name_in(language)),
+        }
     }
 
     /// From the root, for a path inside the workspace.
@@ -164,10 +203,27 @@ impl Workspace {
 
     fn replace(&self, exercise: &Exercise, bytes: &[u8]) -> Result<Option<PathBuf>, Error> {
         let _lock = self.lock()?;
-        let file = self.file(exercise);
-        let edit = disk::read(&file)?.filter(|old| old != bytes && !self.is_starter(exercise, old));
-        let backup = edit.map(|old| self.back_up(&exercise.file_name(), &old)).transpose()?;
+        self.make_answer(exercise, bytes)
+    }
+
+    /// Makes these bytes the file that is graded. Gives the backup of what was graded before, or
+    /// else of what they replace. The caller holds the lock.
+    fn make_answer(&self, exercise: &Exercise, bytes: &[u8]) -> Result<Option<PathBuf>, Error> {
+        let keep = |file: &Path| {
+            let old =
+                disk::read(file)?.filter(|old| old != bytes && !self.is_starter(exercise, old));
+            old.map(|old| self.back_up(&name_of(file), &old)).transpose()
+        };
+        let file = self.file_for(exercise, &decode(bytes));
+        let mut backup = keep(&file)?;
         disk::write(&file, bytes)?;
+        // An answer in Python would still come before the starter.
+        if let Some(python) = self.python_answer(exercise)
+            && self.is_starter(exercise, bytes)
+        {
+            backup = keep(&python)?;
+            fs::remove_file(&python).at("remove", &python)?;
+        }
         Ok(backup)
     }
 
@@ -196,11 +252,16 @@ impl Workspace {
         if current != base || (current == text && !is_missing) {
             return Ok(current);
         }
+        let changes_language = self.file_for(exercise, text) != file;
+        if changes_language {
+            self.make_answer(exercise, text.as_bytes())?;
+            return Ok(text.into());
+        }
         let has_crlf = old.windows(2).any(|pair| pair == b"\r\n");
         let encode = |text: &str| if has_crlf { text.replace('\n', "\r\n") } else { text.into() };
         let loses_bytes = encode(&current).as_bytes() != old;
         if loses_bytes || (is_replacement && !self.is_starter(exercise, &old)) {
-            self.back_up(&exercise.file_name(), &old)?;
+            self.back_up(&name_of(&file), &old)?;
         }
         disk::write(&file, encode(text).as_bytes())?;
         Ok(text.into())
@@ -258,4 +319,13 @@ impl Workspace {
     pub(crate) fn lock(&self) -> Result<File, Error> {
         disk::lock(&self.own("lock"))
     }
+}
+
+fn name_of(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A learner may keep another script under an exercise's name, such as a test of their kernel.
+fn is_python_answer(text: &str) -> bool {
+    text.contains("solve") || text.contains("triton")
 }

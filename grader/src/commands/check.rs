@@ -33,8 +33,7 @@ impl Subject {
     }
 
     fn is_file_of(&self, workspace: &Workspace) -> bool {
-        let checked = self.file.as_ref().and_then(|file| file.canonicalize().ok());
-        checked.is_some() && checked == workspace.file(self.exercise).canonicalize().ok()
+        self.file.as_ref().is_some_and(|file| workspace.has_answer_in(self.exercise, file))
     }
 
     /// The scenario that a configuration names. The workspace's own file has the workspace's.

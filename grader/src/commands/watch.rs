@@ -70,7 +70,9 @@ fn introduce(session: &Session) -> Result<()> {
 
 fn hear(session: &mut Session, news: News) -> Result<()> {
     let text = match &news {
-        News::Saved(exercise) => Some(format!("\nChecking {}.", exercise.file_name())),
+        News::Saved(exercise) => {
+            Some(format!("\nChecking {}.", session.workspace.file_name(exercise)))
+        }
         News::Checked(checked) => {
             let report = render::report(&checked.report, &checked.submission);
             // A screen reader would name each cell of the gauge, whose figures are in the text.

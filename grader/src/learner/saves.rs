@@ -27,15 +27,17 @@ pub struct Saves {
 
 struct Watched {
     exercise: &'static Exercise,
-    file: PathBuf,
+    /// Those that may hold its answer.
+    files: Vec<PathBuf>,
     stamp: u64,
 }
 
 impl Saves {
     pub fn new(session: &Session) -> Self {
-        let watch = |exercise| {
-            let mut watched =
-                Watched { exercise, file: session.workspace.file(exercise), stamp: 0 };
+        let watch = |exercise: &'static Exercise| {
+            let names = [exercise.file_name()].into_iter().chain(exercise.python_file_name());
+            let files = names.map(|name| session.workspace.folder(exercise).join(name)).collect();
+            let mut watched = Watched { exercise, files, stamp: 0 };
             watched.has_changed();
             watched
         };
@@ -87,7 +89,7 @@ impl Watched {
         }
         for _ in 0..PATIENCE {
             thread::sleep(SETTLING);
-            if !self.has_changed() && self.file.exists() {
+            if !self.has_changed() && self.files.iter().any(|file| file.exists()) {
                 break;
             }
         }
@@ -97,7 +99,7 @@ impl Watched {
     /// By content as well as by time, which some file systems keep only to two seconds.
     fn has_changed(&mut self) -> bool {
         let mut hasher = DefaultHasher::new();
-        for path in self.headers().iter().chain([&self.file]) {
+        for path in self.headers().iter().chain(&self.files) {
             let modified = path.metadata().and_then(|metadata| metadata.modified()).ok();
             (path, modified, files::read(path).ok()).hash(&mut hasher);
         }
@@ -105,7 +107,7 @@ impl Watched {
     }
 
     fn headers(&self) -> Vec<PathBuf> {
-        let entries = self.file.parent().and_then(|folder| folder.read_dir().ok());
+        let entries = self.files[0].parent().and_then(|folder| folder.read_dir().ok());
         let mut headers: Vec<_> = (entries.into_iter().flatten().flatten())
             .map(|entry| entry.path())
             .filter(|path| {

@@ -117,5 +117,5 @@ pub fn replaced(
     let now = attempt.map_or("the starter".into(), |index| format!("attempt {}", index + 1));
     let backup =
         backup.map(|path| format!(" Your edit is in {}.", workspace.relative(path).display()));
-    format!("{} is {now} again.{}", exercise.file_name(), backup.unwrap_or_default())
+    format!("{} is {now} again.{}", workspace.file_name(exercise), backup.unwrap_or_default())
 }

@@ -287,7 +287,7 @@ impl App {
 
     fn line_to_edit(&self) -> Option<u32> {
         let mut places = self.findings_on_show().flat_map(|finding| &finding.locations);
-        let file = self.session.exercise.file_name();
+        let file = self.session.workspace.file_name(self.session.exercise);
         places.find(|place| place.location.file == file).map(|place| place.location.line)
     }
 

@@ -23,5 +23,6 @@ mod stored;
 mod study;
 mod timed_case;
 mod timing;
+mod triton;
 mod vision;
 mod web;

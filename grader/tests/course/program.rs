@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
+use warpcamp_exercise::Language;
 
 pub struct Outcome {
     pub status: i32,
@@ -53,7 +54,9 @@ pub fn check_file(exercise: &str, file: &Path) -> Value {
 
 pub fn check_text(exercise: &str, text: impl AsRef<[u8]>) -> Value {
     let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("mine.cu");
+    let language = Language::of_text(&String::from_utf8_lossy(text.as_ref()));
+    let file =
+        folder.path().join("mine").with_extension(language.map_or("cu", Language::extension));
     std::fs::write(&file, text).unwrap();
     check_file(exercise, &file)
 }

@@ -1,6 +1,7 @@
 """Triton's compiler, stopped at PTX. Only the PTX says which line each instruction is from."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ from triton.runtime import autotuner, cache
 # The newest that every assembler of ours takes, as 10 * major + minor.
 PTX_VERSION = 88
 
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_LOCATION = re.compile(r"^\s*\.loc\s.*\n", re.MULTILINE)
+
 _cache_key = compiler.get_cache_key
 
 
@@ -22,10 +26,12 @@ class Compiler(CUDABackend):
 
     def make_cubin(self, ptx: str, *_: object) -> bytes:
         """Gives what the driver is to load, which assembles it."""
-        return ptx.encode()
+        # LLVM takes each line of inline assembly to be one more line of the source. Every load is
+        # such assembly, and would be reported a few lines too low.
+        return _INLINE_ASSEMBLY.sub(lambda it: _LOCATION.sub("", it[0]), ptx).encode()
 
     def hash(self) -> str:
-        return f"warpcamp-{self.target.arch}"
+        return f"warpcamp-ptx-{self.target.arch}"
 
 
 def _version_key() -> str:

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use crate::mutant::Mutant;
 
 /// Each pattern's group `it` is replaced by what the function makes of it.
-type Rule = (&'static str, fn(&str) -> String);
+pub type Rule = (&'static str, fn(&str) -> String);
 
 const RULES: [Rule; 8] = [
     (r" (?<it>[<>]=?|[=!]=|&&|\|\|)[ \n]", other_operator),
@@ -28,10 +28,15 @@ const PASSED_OVER: &str = r#"(?m)//.*|"(?:[^"\\\n]|\\.)*"|^ *#.*|static_assert.*
 
 /// `sizes` are the names of a kernel's integer parameters. Each is mistaken for the next.
 pub fn mutants(text: &str, sizes: &[&str]) -> Vec<Mutant> {
+    by_rules(text, &RULES, PASSED_OVER, sizes)
+}
+
+/// `passed_over` is the pattern of what is not mutated.
+pub fn by_rules(text: &str, rules: &[Rule], passed_over: &str, sizes: &[&str]) -> Vec<Mutant> {
     let blank = |found: &Captures| " ".repeat(found[0].len());
-    let code = pattern(PASSED_OVER).replace_all(text, blank);
+    let code = pattern(passed_over).replace_all(text, blank);
     let mut mutants = Vec::new();
-    for (rule, change) in RULES {
+    for (rule, change) in rules {
         for found in pattern(rule).captures_iter(&code) {
             let found = found.name("it").expect("every rule has that group");
             mutants.push(Mutant::replacing(text, found.range(), &change(found.as_str())));
@@ -55,18 +60,18 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are valid")
 }
 
-fn other_operator(operator: &str) -> String {
+pub fn other_operator(operator: &str) -> String {
     let pairs = [["<", "<="], [">", ">="], ["==", "!="], ["&&", "||"]];
     let pair = pairs.iter().find(|pair| pair.contains(&operator)).expect("the rule has no other");
     pair[usize::from(pair[0] == operator)].into()
 }
 
-fn next_integer(digits: &str) -> String {
+pub fn next_integer(digits: &str) -> String {
     (digits.parse::<u64>().expect("they are digits") + 1).to_string()
 }
 
 /// A tenth more, or one in the place of zero.
-fn other_fraction(digits: &str) -> String {
+pub fn other_fraction(digits: &str) -> String {
     let value: f64 = digits.parse().expect("it is a number");
     format!("{:?}", if value == 0.0 { 1.0 } else { (1.1 * value) as f32 })
 }

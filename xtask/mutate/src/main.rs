@@ -8,13 +8,14 @@ mod config;
 mod cuda;
 mod listed;
 mod mutant;
+mod python;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 use warpcamp::course;
 use warpcamp::devices::LazyDevices;
 use warpcamp::progress::Progress;
-use warpcamp_exercise::{Attempt, Exercise, Grading, Submission, Verdict, build_answer};
+use warpcamp_exercise::{Attempt, Exercise, Grading, Language, Submission, Verdict, build_answer};
 
 use crate::mutant::Mutant;
 
@@ -86,6 +87,10 @@ fn main() -> Result<()> {
 
 fn mutants_of(exercise: &Exercise, seed: u64) -> Vec<Mutant> {
     let solution = exercise.solution(seed);
+    let mutants = match Language::of_name(&exercise.file_name()) {
+        Some(Language::Python) => python::mutants,
+        _ => cuda::mutants,
+    };
     match &exercise.grading {
         Grading::Kernel(task) => {
             let mut sizes = Vec::new();
@@ -94,9 +99,9 @@ fn mutants_of(exercise: &Exercise, seed: u64) -> Vec<Mutant> {
                     sizes.push(param.name);
                 }
             }
-            cuda::mutants(&solution, &sizes)
+            mutants(&solution, &sizes)
         }
-        Grading::Program(_) => cuda::mutants(&solution, &[]),
+        Grading::Program(_) => mutants(&solution, &[]),
         Grading::Config(_) => config::mutants(&solution),
     }
 }
@@ -146,10 +151,12 @@ impl Trial<'_> {
 
     /// A kernel exercise's instructions, without their places in the source.
     fn ptx(&self, text: &str) -> Option<Vec<String>> {
-        let problem = self.exercise.kernel_task()?.problem;
+        // Triton compiles afresh for each case.
+        let task = self.exercise.kernel_task().filter(|task| task.language() == Language::Cuda)?;
+        let problem = task.problem;
         self.attempt(text, |attempt| {
             let answer = build_answer(attempt, problem).ok()?;
-            let lines = answer.code().binary().ptx.lines().map(str::trim);
+            let lines = answer.code()?.binary().ptx.lines().map(str::trim);
             let is_place =
                 |line: &&str| matches!(line.split_whitespace().next(), Some(".loc" | ".file"));
             Some(lines.filter(|line| !is_place(line)).map(str::to_owned).collect())

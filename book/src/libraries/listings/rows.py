@@ -1,4 +1,4 @@
-"""A softmax in Triton. With TRITON_INTERPRET=1 in the environment, it needs no GPU."""
+"""A softmax in Triton."""
 
 import torch
 import triton
@@ -17,7 +17,7 @@ def softmax(x: tl.tensor, y: tl.tensor, columns: tl.int32, WIDTH: tl.constexpr) 
     # ANCHOR_END: kernel
 
 
-x = torch.randn(4, 1000, device="cuda" if torch.cuda.is_available() else "cpu")
+x = torch.randn(4, 1000, device="cuda")
 y = torch.empty_like(x)
 # ANCHOR: launch
 rows, columns = x.shape

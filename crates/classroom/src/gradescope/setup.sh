@@ -35,5 +35,8 @@ if ! "$root/tools/warpcamp" --version; then
   exit 1
 fi
 WARPCAMP_CACHE=$root/tools/cache "$root/tools/warpcamp" setup
+if grep -qE '^(triton-|torch-|capstone-torch)' "$root/source/assignment.toml"; then
+  WARPCAMP_CACHE=$root/tools/cache "$root/tools/warpcamp" setup --python
+fi
 chmod -R a+rX "$root/tools"
 chmod 700 "$root/source"

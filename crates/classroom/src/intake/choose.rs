@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use warpcamp_exercise::{Exercise, scenario_named_in};
+use warpcamp_exercise::{Exercise, Language, scenario_named_in};
 use warpcamp_text::decode;
 
 use super::{Tree, fold};
@@ -80,8 +80,10 @@ impl Tree {
         let rank = |path: &str| {
             let name = (is_only_one || fold(path).contains(&wanted)).then(|| Name::of(path))?;
             let folders: Vec<_> = split(path).0.split_terminator('/').map(fold).collect();
+            let is_usual = name.extension == extension;
             let fit = match name.exercise(course) {
-                _ if name.extension != extension || name.stem == "warpcamp" => return None,
+                _ if !is_usual && !self.is_python_answer(exercise, path) => return None,
+                _ if name.stem == "warpcamp" => return None,
                 Some(named) if named == exercise.name => Fit::Named,
                 None if folders.last() == Some(&wanted) => Fit::InNamedFolder,
                 None if is_only_one => Fit::Extension,
@@ -90,7 +92,7 @@ impl Tree {
             let is_aside = folders.iter().any(|folder| SIDE_FOLDERS.contains(&&**folder));
             let scenario = self.scenario(path).unwrap_or(0);
             let is_untouched = is_starter(exercise, scenario, &self.files[path]);
-            Some((fit, is_aside, is_untouched, Reverse(name.copy), folders.len()))
+            Some((fit, is_aside, is_untouched, !is_usual, Reverse(name.copy), folders.len()))
         };
         let mut ranked: Vec<_> =
             self.files.keys().filter_map(|path| Some((rank(path)?, path))).collect();
@@ -105,6 +107,13 @@ impl Tree {
             scenario: self.scenario(path),
             rivals: rivals.take(5).map(|(_, other)| (*other).clone()).collect(),
         })
+    }
+
+    /// A script with no `solve`, such as a test of the kernel, is none.
+    fn is_python_answer(&self, exercise: &Exercise, path: &str) -> bool {
+        exercise.python_file_name().is_some()
+            && Language::of_name(path) == Some(Language::Python)
+            && decode(&self.files[path]).contains("solve")
     }
 
     /// Windows ignores case, and Canvas numbers a header that is handed in again.

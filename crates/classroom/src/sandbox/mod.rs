@@ -20,7 +20,9 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 use warpcamp_authored::Python;
+use warpcamp_exercise::Language;
 use warpcamp_process::CommandSetup;
+use warpcamp_python::Environment;
 use warpcamp_text::files::At;
 use warpcamp_toolchain::{Bundle, Source, Store, Toolchain};
 use warpcamp_web::listing::{Printed, Script};
@@ -56,6 +58,8 @@ pub struct Sandbox {
     store: Store,
     /// Rust's own folder, once a check has needed it.
     rust_sysroot: OnceLock<Result<PathBuf, String>>,
+    /// Whether PyTorch's device has been built, once a check has needed it.
+    pytorch: OnceLock<Result<(), String>>,
     is_lenient: bool,
     isolation: Isolation,
     threads: usize,
@@ -67,6 +71,7 @@ struct Needs {
     gpu: bool,
     rust: bool,
     numpy: bool,
+    pytorch: bool,
 }
 
 impl Needs {
@@ -75,6 +80,7 @@ impl Needs {
         Self {
             gpu: request.device.is_real(),
             rust: main_file.ends_with(".rs") || main_file.ends_with(".rs.txt"),
+            pytorch: Language::of_name(&main_file) == Some(Language::Python),
             numpy: request.own.as_ref().is_some_and(Definition::needs_python),
         }
     }
@@ -114,6 +120,7 @@ impl Sandbox {
             program: fs::read_link(link).at("read", link)?,
             store: store.clone(),
             rust_sysroot: OnceLock::new(),
+            pytorch: OnceLock::new(),
             is_lenient: false,
             isolation,
             threads: (cores() / jobs.max(1)).max(1),
@@ -181,6 +188,12 @@ impl Sandbox {
             command.env("PATH", env::join_paths(search_path).map_err(Error::other)?);
             tools.extend([sysroot.join("bin"), sysroot.join("lib")]);
         }
+        if needs.pytorch {
+            self.pytorch
+                .get_or_init(|| prepare_pytorch(&self.store))
+                .as_ref()
+                .map_err(Error::other)?;
+        }
         if needs.numpy {
             let Python { program, libraries, packages } = Python::find().map_err(Error::Other)?;
             command.env(Python::VARIABLE, program).env("PYTHONPATH", packages);
@@ -212,6 +225,14 @@ fn prepare_rust(store: &Store) -> Result<PathBuf, String> {
     let output = Command::new("rustc").args(["--print", "sysroot"]).output();
     let output = output.map_err(|error| error.to_string())?;
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+/// Builds the device for the pinned environment, which is the only one that a check gets. If that is
+/// missing, a check that needs it says so.
+fn prepare_pytorch(store: &Store) -> Result<(), String> {
+    let Some(environment) = Environment::pinned(store) else { return Ok(()) };
+    let toolchain = Toolchain::acquire(store, Bundle::Nvrtc).map_err(|error| error.to_string())?;
+    environment.program(&toolchain.into(), Vec::new()).map(drop).map_err(|error| error.to_string())
 }
 
 pub fn cores() -> usize {

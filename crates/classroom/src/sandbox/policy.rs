@@ -57,10 +57,14 @@ pub fn for_check(folder: &Path, tools: Vec<PathBuf>, limits: Limits, has_gpu: bo
 
 /// For a learner's program, whose own files are `own`. It inherits the check's policy as well.
 pub fn for_host_code(own: &[&Path]) -> Policy {
+    Policy { system_calls: SystemCalls::Compute, ..for_fork_server(own) }
+}
+
+/// The same files, for an interpreter whose forks filter their own system calls.
+pub fn for_fork_server(own: &[&Path]) -> Policy {
     let mut readable = needed_by_any_program();
     readable.extend(own.iter().map(PathBuf::from));
-    let files_only = Policy::new(Readable::Only(readable), vec!["/dev/null".into()]);
-    Policy { system_calls: SystemCalls::Compute, ..files_only }
+    Policy::new(Readable::Only(readable), vec!["/dev/null".into()])
 }
 
 fn needed_by_any_program() -> Vec<PathBuf> {

@@ -141,4 +141,14 @@ impl<M: Machine> Machine for Confining<M> {
         command.confine(&policy).map_err(|error| CheckError::Device(error.to_string()))?;
         Ok(())
     }
+
+    fn confine_fork_server(
+        &self,
+        command: &mut Command,
+        readable: &[&Path],
+    ) -> Result<(), CheckError> {
+        let policy = policy::for_fork_server(readable);
+        command.confine(&policy).map_err(|error| CheckError::Device(error.to_string()))?;
+        Ok(())
+    }
 }

@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, Transaction, params};
-use warpcamp_exercise::{Exercise, scenario_named_in};
+use warpcamp_exercise::{Exercise, Language, scenario_named_in};
 use warpcamp_text::decode;
 use warpcamp_web::{MAX_SOURCE_BYTES, Refusal};
 
@@ -116,7 +116,8 @@ impl Room {
             return Err(Refusal::too_large());
         }
         // Under its usual name, `class grade` finds it in an export.
-        let usual = format!("{}{}", split(&sources.main).0, exercise.file_name());
+        let language = Language::of_file(&sources.main, &decode(sources.main_bytes()));
+        let usual = format!("{}{}", split(&sources.main).0, exercise.file_name_in(language));
         if let Some(bytes) = sources.files.remove(&sources.main) {
             sources.files.insert(usual.clone(), bytes);
             sources.main = usual;

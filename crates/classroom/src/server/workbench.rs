@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::http::HeaderMap;
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, params};
-use warpcamp_exercise::Exercise;
+use warpcamp_exercise::{Exercise, Language};
 use warpcamp_text::decode;
 use warpcamp_web::frame::Frame;
 use warpcamp_web::listing::{Printed, Script};
@@ -75,7 +75,8 @@ impl Room {
         let earlier = self.last_request(learner, exercise)?.map(|request| request.sources.files);
         let earlier = earlier.unwrap_or_default();
         let header = |name: &str| files.get(name).or_else(|| Some(&earlier.get(name)?.0)).cloned();
-        let sources = Sources::gather(&exercise.file_name(), main, header);
+        let name = exercise.file_name_in(Language::of_text(&decode(&main)));
+        let sources = Sources::gather(&name, main, header);
         self.submit(learner, Work { exercise: exercise.name.into(), sources, scenario: None })
     }
 
@@ -228,6 +229,7 @@ impl Desk for Member {
             seed: room.scenario(learner, exercise, draft.as_deref().map(str::as_bytes))?,
             is_read_only: false,
             latest_check: room.attempts_at(learner, exercise)?.last().map(|last| last.id),
+            path: exercise.file_name_in(Language::of_text(&room.file(learner, exercise)?)),
             appendix: pages::upload_form(exercise),
             ..for_anybody
         })

@@ -1,6 +1,6 @@
 //! The ways to answer a kernel exercise, as one interface.
 
-use warpcamp_diagnostics::{Finding, Kind};
+use warpcamp_diagnostics::{Annotation, Finding, Kind};
 use warpcamp_launch::{
     Basis, Device, DeviceCode, Execution, Fuel, Function, Job, Output, Profiled, USER_DATA_FUEL,
 };
@@ -11,12 +11,13 @@ use super::device_code::DeviceCodeAnswer;
 use super::problem::{Case, Problem};
 use super::solve::{self, Built};
 use crate::attempt::{Attempt, Purpose, Stage};
+use crate::language::Language;
 use crate::stop::{Step, Stop};
 
 /// A file that has been compiled against a problem.
 pub trait Answer {
-    /// As the emulator runs it.
-    fn code(&self) -> &DeviceCode;
+    /// As the emulator runs it. `None` for one that compiles its kernels as it runs.
+    fn code(&self) -> Option<&DeviceCode>;
 
     fn is_host_function(&self) -> bool;
 
@@ -30,6 +31,11 @@ pub trait Answer {
     /// A case's launches, for the emulator to sample or for the card to run. `None` if they cannot
     /// be known without running them.
     fn job(&self, basis: Basis, case: &dyn Case) -> Step<Option<Replay<'_>>>;
+
+    /// For a small case with wrong values: the lines at which a change that is known makes it right.
+    fn known_mistakes(&self, _case: &dyn Case) -> Vec<Annotation> {
+        Vec::new()
+    }
 }
 
 /// Launches, and the code that they are in.
@@ -64,6 +70,9 @@ pub(super) fn build<'a>(
     purpose: Purpose,
 ) -> Step<(Box<dyn Answer + 'a>, Vec<Finding>)> {
     (attempt.progress)(Stage::Compiling);
+    if Language::of_file(&source.name, &source.text) == Some(Language::Python) {
+        return Ok((Box::new(solve::in_python(attempt, problem, source)?), Vec::new()));
+    }
     let as_device_code = || {
         let (answer, warnings) =
             DeviceCodeAnswer::build(attempt.machine, problem, source, purpose)?;

@@ -63,8 +63,8 @@ impl<'a> DeviceCodeAnswer<'a> {
 }
 
 impl Answer for DeviceCodeAnswer<'_> {
-    fn code(&self) -> &DeviceCode {
-        &self.emulated.code
+    fn code(&self) -> Option<&DeviceCode> {
+        Some(&self.emulated.code)
     }
 
     fn is_host_function(&self) -> bool {
@@ -72,11 +72,11 @@ impl Answer for DeviceCodeAnswer<'_> {
     }
 
     fn run_sanitized(&self, case: &dyn Case) -> Step<Execution> {
-        Ok(self.emulator.run(self.code(), &self.emulated.job(case)?)?)
+        Ok(self.emulator.run(&self.emulated.code, &self.emulated.job(case)?)?)
     }
 
     fn run_in_full(&self, case: &dyn Case, fuel: Fuel) -> Step<Profiled> {
-        Ok(self.emulator.audit(self.code(), &self.emulated.job(case)?, fuel)?)
+        Ok(self.emulator.audit(&self.emulated.code, &self.emulated.job(case)?, fuel)?)
     }
 
     fn job(&self, basis: Basis, case: &dyn Case) -> Step<Option<Replay<'_>>> {

@@ -49,6 +49,16 @@ impl ElementType {
         }
     }
 
+    /// As PyTorch spells its scalar.
+    pub(super) fn dtype(self) -> String {
+        match self.scalar {
+            Scalar::Signed { bytes } => format!("int{}", 8 * bytes),
+            Scalar::Unsigned { bytes } => format!("uint{}", 8 * bytes),
+            Scalar::Float { bytes } => format!("float{}", 8 * bytes),
+            Scalar::Bfloat16 => "bfloat16".into(),
+        }
+    }
+
     /// As PTX spells it, if it is a float.
     pub(super) fn float_name(self) -> Option<String> {
         match self.scalar {

@@ -24,7 +24,7 @@ pub(super) fn explain(mut stop: Stop, answer: &dyn Answer, problem: &dyn Problem
 }
 
 fn never_launched(answer: &dyn Answer, problem: &dyn Problem) -> Vec<Finding> {
-    let code = answer.code();
+    let Some(code) = answer.code() else { return Vec::new() };
     let wanted = problem.kernels().iter();
     let names = wanted.clone().flat_map(|kernel| [kernel.name.to_owned(), shape_kernel(kernel)]);
     let launched: Vec<_> = names.filter_map(|name| code.symbol(&name).ok()).collect();

@@ -16,8 +16,8 @@ mod solve;
 mod starter;
 mod timing;
 
-use warpcamp_diagnostics::Finding;
-use warpcamp_launch::{Basis, Device, Execution};
+use warpcamp_diagnostics::{Finding, Kind};
+use warpcamp_launch::{Basis, Device, DeviceCode, Execution};
 use warpcamp_toolchain::Source;
 
 pub use self::answer::{Answer, ToolRun, build_answer};
@@ -30,11 +30,12 @@ use self::floor::Floor;
 pub use self::one_size::OneSize;
 pub use self::problem::{Case, Dimension, Expected, Param, Problem, Signature, Work};
 pub use self::size::{Size, SizeError};
-pub use self::solve::solve_declaration;
+pub use self::solve::{python_declaration, solve_declaration};
 use self::timing::{Timed, Timer, failed_among};
 use crate::attempt::{Attempt, Purpose, Stage};
 use crate::fallback::{self, Unsuited};
 use crate::judge::Judge;
+use crate::language::Language;
 use crate::report::{CaseReport, Performance, Report, Verdict, WorkUnit};
 use crate::stop::{Step, Stop};
 use crate::target::{self, Score};
@@ -42,7 +43,7 @@ use crate::{advice, profile};
 
 pub struct KernelTask {
     pub problem: &'static dyn Problem,
-    /// Of the starter and the solution: `cu` or `py`. An answer may be in either language.
+    /// Of the starter and the solution: `cu` or `py`. One in CUDA may be answered in Python too.
     pub extension: &'static str,
     pub starter: &'static str,
     pub solution: &'static str,
@@ -58,6 +59,26 @@ struct Check<'a> {
 }
 
 impl KernelTask {
+    /// Of the starter and the solution.
+    pub fn language(&self) -> Language {
+        if self.extension == Language::Python.extension() {
+            Language::Python
+        } else {
+            Language::Cuda
+        }
+    }
+
+    /// An exercise on Triton takes no CUDA.
+    fn require_language(&self, source: &Source) -> Step<()> {
+        let given = Language::of_file(&source.name, &source.text);
+        if self.language() == Language::Cuda || given == Some(Language::Python) {
+            return Ok(());
+        }
+        let message =
+            format!("this exercise is answered in Python, and {} is not a `.py` file", source.name);
+        Err(Finding::error(Kind::Compile, message).into())
+    }
+
     fn own_source(&self, stem: &str, text: &str) -> Source {
         Source::new(&format!("{stem}.{}", self.extension), text)
     }
@@ -87,13 +108,16 @@ impl<'a> Check<'a> {
     fn run(&self, report: &mut Report) -> Step<()> {
         let problem = self.task.problem;
         let source = self.attempt.submission.decoded()?;
+        self.task.require_language(&source)?;
         let (answer, warnings) = answer::build(self.attempt, problem, &source, Purpose::Verdict)?;
         report.findings = warnings;
         report.has_solve = answer.is_host_function();
         self.grade(&*answer, source.text == self.task.solution, report).inspect_err(|stop| {
             let size = stop.failed_case().and_then(|case| size::spell(problem, &case.size_values));
             report.case = size.map(|size| CaseReport { size, is_alone: false, time: None });
-            report.compiled.add_all_of(answer.code());
+            if let Some(code) = answer.code() {
+                report.compiled.add_all_of(code);
+            }
         })
     }
 
@@ -102,6 +126,7 @@ impl<'a> Check<'a> {
         let problem = self.task.problem;
         self.run_small_cases(answer, report).map_err(|stop| {
             let failed = problem.small_cases(seed).swap_remove(report.cases_passed);
+            let stop = diagnosis::with_known_mistakes(stop, answer, &*failed);
             let stop = diagnosis::explain_in_full(stop, problem, answer, &*failed);
             interface::explain(stop, answer, problem)
         })?;
@@ -193,7 +218,7 @@ impl<'a> Check<'a> {
     fn run_small_cases(&self, answer: &dyn Answer, report: &mut Report) -> Step<()> {
         let code = answer.code();
         std::thread::scope(|scope| {
-            scope.spawn(|| code.disassemble_early());
+            scope.spawn(|| code.map(DeviceCode::disassemble_early));
             (self.attempt.progress)(Stage::SmallCases);
             for case in self.task.problem.small_cases(self.attempt.seed) {
                 let run = self.run_small_case(answer, &*case);

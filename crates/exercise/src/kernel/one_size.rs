@@ -58,7 +58,10 @@ impl<'a> OneSize<'a> {
             if self.saves_arrays {
                 report.attachments = arrays::files(problem, &**case, &outputs);
             }
-            outcome.inspect_err(|_| report.compiled.add_all_of(answer.code()))?;
+            if let Some(code) = answer.code().filter(|_| outcome.is_err()) {
+                report.compiled.add_all_of(code);
+            }
+            outcome?;
             report.cases_passed += 1;
         }
         Ok(())

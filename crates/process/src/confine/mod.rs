@@ -11,7 +11,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use rustix::process::{DumpableBehavior, Resource, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, Resource, set_dumpable_behavior};
 
 pub use self::files::gpu_devices;
 use self::seccomp::Filter;
@@ -104,6 +104,13 @@ pub fn missing_feature() -> Option<KernelFeature> {
 /// Keeps the same user's other processes from this one's memory and descriptors.
 pub fn forbid_tracing() -> io::Result<()> {
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
+}
+
+/// A seccomp filter as the kernel takes it, for a process that installs its own. It is empty if
+/// there is nothing to forbid, or the kernel has no seccomp.
+pub(crate) fn filter_for(allowed: SystemCalls, process: Pid) -> io::Result<Vec<u8>> {
+    let filter = Filter::new(allowed).map_err(io::Error::other)?;
+    Ok(filter.map_or_else(Vec::new, |filter| filter.into_bytes(process.as_raw_pid() as u32)))
 }
 
 /// A policy in the kernel's terms. It is made before the fork, after which nothing may allocate.

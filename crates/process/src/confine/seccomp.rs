@@ -68,12 +68,23 @@ impl Filter {
 
     /// Filters the calling process. It does not allocate.
     pub fn install(&mut self) -> io::Result<()> {
-        for instruction in &mut self.0 {
-            if instruction.k == OWN_ID {
-                instruction.k = std::process::id();
-            }
-        }
+        self.set_own_id(std::process::id());
         seccompiler::apply_filter(&self.0).map_err(|_| io::Error::last_os_error())
+    }
+
+    /// For the process with this id.
+    pub fn into_bytes(mut self, id: u32) -> Vec<u8> {
+        self.set_own_id(id);
+        let encode = |sock_filter { code, jt, jf, k }| {
+            [&u16::to_ne_bytes(code)[..], &[jt, jf], &u32::to_ne_bytes(k)].concat()
+        };
+        self.0.into_iter().flat_map(encode).collect()
+    }
+
+    fn set_own_id(&mut self, id: u32) {
+        for instruction in self.0.iter_mut().filter(|instruction| instruction.k == OWN_ID) {
+            instruction.k = id;
+        }
     }
 }
 

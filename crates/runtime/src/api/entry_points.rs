@@ -55,6 +55,9 @@ fn get_proc_address(
 ) -> CallResult {
     let name = session.memory.read_text(name)?;
     session.memory.write(out, 0)?;
+    if version > CUDA_VERSION && session.recorder.ignores_look_ups {
+        return Err(CallError::Unreported(Status::InvalidValue));
+    }
     Status::InvalidValue.unless(version <= CUDA_VERSION, "the version is newer than the driver")?;
     let are_flags_known = [0, LEGACY_STREAM, PER_THREAD_STREAM].contains(&flags);
     Status::InvalidValue.unless(are_flags_known, "those are not its flags")?;
@@ -102,6 +105,10 @@ fn ignore_look_ups(session: &mut Session) -> CallResult {
 }
 
 fn get_export_table(session: &mut Session) -> CallResult {
+    // NVIDIA's compilers ask too, and do without.
+    if session.recorder.ignores_look_ups {
+        return Err(CallError::Unreported(Status::SymbolNotFound));
+    }
     let message = "`cuGetExportTable`, the driver's private interface, is not supported";
     let help = "a statically linked CUDA runtime needs it: build with `-cudart shared`, or give \
                 warpcamp the source";

@@ -2,11 +2,14 @@
 //!
 //! A module serves every device. So a `CUlibrary` is a module, and a `CUkernel` a function.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use warpcamp_diagnostics::{Finding, Kind};
 use warpcamp_launch::{DeviceCode, short_name};
+use warpcamp_toolchain::PtxVersion;
 
+use super::CUDA_VERSION;
 use super::prelude::*;
 use crate::state::heap::MemoryKind;
 use crate::state::image;
@@ -61,8 +64,13 @@ pub fn declare(table: &mut Table) {
 
 /// The machine code is made afresh from the PTX, so that the two are sure to agree.
 fn assemble(session: &mut Session, image: u64) -> CallResult<Arc<DeviceCode>> {
-    let ptx = image::read_ptx(&mut session.memory, image)?;
+    let mut ptx = image::read_ptx(&mut session.memory, image)?;
     let toolchain = &session.setup.toolchain;
+    let interpreter = session.setup.interpreter.as_ref();
+    if interpreter.is_some() {
+        // The package hands over PTX in the place of a cubin, which any driver of its series takes.
+        ptx = PtxVersion::of_cuda(CUDA_VERSION as u32).impose_on(&ptx);
+    }
     let compiled = toolchain.assemble(&ptx, session.setup.gpu.sm);
     let compiled = compiled.map_err(|error| match error {
         warpcamp_toolchain::Error::Runaway(runaway) => Status::Unknown.because(runaway.to_string()),
@@ -73,8 +81,15 @@ fn assemble(session: &mut Session, image: u64) -> CallResult<Arc<DeviceCode>> {
         let errors: Vec<_> = compiled.diagnostics.into_iter().map(|error| error.message).collect();
         return Err(Status::InvalidPtx.because(errors.join("; ")));
     };
-    let own_file = |path: &str| (!path.contains("/include/")).then(|| path.to_owned());
-    Ok(Arc::new(DeviceCode::new(toolchain, binary, own_file)))
+    let own_file = |path: &str| match interpreter {
+        Some(interpreter) if Path::new(path).is_absolute() => interpreter.own_file(path),
+        _ => (!path.contains("/include/")).then(|| path.to_owned()),
+    };
+    let code = DeviceCode::new(toolchain, binary, own_file);
+    if !session.setup.settings.is_timed() {
+        code.skip_disassembly();
+    }
+    Ok(Arc::new(code))
 }
 
 fn load(session: &mut Session, out: Out<ModuleHandle>, image: In<u8>) -> CallResult {

@@ -245,6 +245,10 @@ impl Heap {
         }
     }
 
+    pub fn allocation_starts(&self) -> impl Iterator<Item = u64> {
+        self.allocations.keys().copied()
+    }
+
     /// The starts of the pinned and managed allocations.
     pub fn shared_allocations(&self) -> impl Iterator<Item = u64> {
         let shared = self.allocations.iter().filter(|(_, allocation)| allocation.kind.is_shared());

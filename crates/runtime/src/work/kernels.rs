@@ -63,7 +63,8 @@ pub fn configure(
         && let Some(imposed) = invocation.shape
         && function.compiled.is_users
     {
-        shape = Shape { shared_bytes, ..imposed };
+        let block = if invocation.keeps_block { shape.block } else { imposed.block };
+        shape = Shape { grid: imposed.grid, block, shared_bytes };
     }
     let gpu = &session.setup.gpu;
     let launch = Launch::new(gpu, function.compiled.clone(), shape)
@@ -100,7 +101,7 @@ pub fn run(
     let Launch { function, shape, params, .. } = &queued.launch;
     let not_run = |nanos| Effect::new(function.name.clone(), Track::Kernels, nanos, Vec::new());
     let is_trial = session.timers.is_trial();
-    let is_dry = session.recorder.journal.as_ref().is_some_and(|it| it.invocation.is_dry);
+    let is_dry = session.recorder.journal.as_ref().is_some_and(|journal| journal.is_dry());
     // A graded function's trials store nothing, so such blocks would wait for ever.
     let cannot_be_tried = session.recorder.journal.is_some()
         && (queued.launch.is_cooperative || function.kernel.waits_for_other_blocks());
@@ -204,7 +205,9 @@ fn emulate(
 
     let known = old.filter(|old| old.activity == activity).map(|old| old.profile);
     let profile = profiles::of_launch(session, launch, device, &activity, &run.touches, known)?;
-    if let Some(doubt) = &profile.prediction.doubt {
+    if let Some(doubt) =
+        profile.prediction.doubt.as_ref().filter(|_| session.setup.settings.is_timed())
+    {
         session.recorder.findings.add(at_launch(findings::of_doubt(doubt)));
     }
     let heap = &session.memory.heap;

@@ -252,7 +252,7 @@ fn run(
     let is_trial = session.timers.is_trial() && matches!(work, Work::Launch(_));
     if let Some(journal) = session.recorder.journal.as_mut().filter(|_| !is_trial) {
         journal.note(work, &effect, &session.memory.heap, site);
-        if journal.invocation.is_dry && journal.depends_on_results(&session.memory.heap) {
+        if journal.is_dry() && journal.depends_on_results(&session.memory.heap) {
             return Err(CallError::Stopped);
         }
     }

@@ -11,6 +11,7 @@ use clap::Args;
 use warpcamp_classroom::Sources;
 use warpcamp_classroom::client::{Client, Membership};
 use warpcamp_classroom::protocol::{ExamResult, QuizAnswer, Quizzes, Work};
+use warpcamp_exercise::Language;
 use warpcamp_exercise::scenario_named_in;
 use warpcamp_workspace::Workspace;
 
@@ -130,7 +131,12 @@ pub fn run(arguments: &Submit, progress: &Progress) -> Result<Status> {
         return Ok(setting::status(outcome));
     }
     // The server's report knows the file by the exercise's name.
-    let name = course::find(exercise).map_or(format!("{exercise}.cu"), |it| it.file_name());
+    let text = warpcamp_text::decode(&submission.bytes);
+    let language = Language::of_file(&submission.name, &text);
+    let name = match course::find(exercise) {
+        Ok(exercise) => exercise.file_name_in(language),
+        Err(_) => format!("{exercise}.{}", language.unwrap_or(Language::Cuda).extension()),
+    };
     setting::show(outcome, &warpcamp_exercise::Submission { name, ..submission })
 }
 

@@ -157,7 +157,10 @@ fn status(app: &App) -> Vec<Piece> {
     match (doing, outcome) {
         (Some(doing), _) => vec![
             piece(format!("{} ", SPINNER[app.ticks % SPINNER.len()]), ACCENT),
-            piece(format!("checking {}: {doing}", exercise.file_name()), PLAIN),
+            piece(
+                format!("checking {}: {doing}", app.session.workspace.file_name(exercise)),
+                PLAIN,
+            ),
         ],
         (None, Some(Ok(checked))) if app.session.is_unedited() => {
             let verdict = word(checked.report.verdict);

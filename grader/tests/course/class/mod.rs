@@ -16,6 +16,7 @@ mod scenarios;
 mod server;
 mod slurm;
 mod stored;
+mod triton;
 
 use std::collections::BTreeMap;
 use std::fs;

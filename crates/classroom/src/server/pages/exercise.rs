@@ -26,6 +26,7 @@ pub fn upload_form(exercise: &Exercise) -> Markup {
             enctype="multipart/form-data" {
             label {
                 "Or hand in " code { (exercise.file_name()) } " and any headers of your own"
+                @if let Some(name) = exercise.python_file_name() { ", or " code { (name) } }
                 input type="file" name="files" multiple required;
             }
             button { "Upload and check" }

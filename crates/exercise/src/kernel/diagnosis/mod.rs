@@ -39,6 +39,17 @@ struct Marks {
     elements_per_item: usize,
 }
 
+/// Points a stop for a small case's wrong values at the lines that cause them, if those are found.
+pub fn with_known_mistakes(mut stop: Stop, answer: &dyn Answer, case: &dyn Case) -> Stop {
+    if let Stop::Verdict { findings, case: Some(failed), .. } = &mut stop
+        && let Some(evidence) = &failed.evidence
+        && matches!(evidence.shortfall, Shortfall::Wrong(_))
+    {
+        findings[0].locations.splice(0..0, answer.known_mistakes(case));
+    }
+    stop
+}
+
 /// For a case that ran in full.
 pub fn explain_in_full(
     stop: Stop,

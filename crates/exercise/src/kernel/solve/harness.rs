@@ -59,6 +59,10 @@ pub fn solve_declaration(problem: &dyn Problem) -> Option<String> {
     Some(format!("extern \"C\" void {NAME}({list})"))
 }
 
+pub fn parameter_names(problem: &dyn Problem) -> impl Iterator<Item = &'static str> {
+    parameters(problem).into_iter().map(|one| one.param.name)
+}
+
 pub fn arguments(problem: &dyn Problem, case: &dyn Case) -> Vec<Arg> {
     parameters(problem).iter().map(|one| case.args(one.kernel)[one.index]).collect()
 }

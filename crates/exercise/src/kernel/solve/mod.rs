@@ -1,7 +1,8 @@
 //! An answer that is a host function.
 //!
-//! The file is built as a program that calls `solve` once, and runs confined, in a process for each
-//! case. The runtime gives it the case's buffers and keeps a journal of what it asks of the GPU.
+//! A file in CUDA is built as a program that calls `solve` once; one in Python is given to an
+//! interpreter that does. Either runs confined, in a process for each case. The runtime gives it
+//! the case's buffers and keeps a journal of what it asks of the GPU.
 //! That gives its time, and shows whether the results came from the file's own kernels.
 //!
 //! Most such functions only queue work. Their journal can be taken without running a kernel, and
@@ -10,12 +11,14 @@
 
 mod harness;
 mod provenance;
+mod python;
 mod replay;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
-use warpcamp_diagnostics::{Finding, Kind, Severity};
+use typed_arena::Arena;
+use warpcamp_diagnostics::{Annotation, Finding, Kind, Severity};
 use warpcamp_launch::{Basis, DeviceCode, Execution, Fuel, Profiled, SMALL_CASE_BUDGET};
 use warpcamp_process::Interrupts;
 use warpcamp_runtime::{Checks, Invocation, Journal, Limits, Outcome, Program, Settings};
@@ -23,7 +26,10 @@ use warpcamp_toolchain::Source;
 
 pub use self::harness::solve_declaration;
 use self::harness::{Declaration, NAME};
+use self::python::PythonSolve;
+pub use self::python::python_declaration;
 use super::answer::{Answer, Replay, require_allowed_precision};
+use super::compare;
 use super::problem::{Case, Problem};
 use crate::attempt::{Attempt, Machine, Purpose, Stage};
 use crate::host;
@@ -42,12 +48,25 @@ pub struct Solve<'a> {
     progress: &'a dyn Fn(Stage),
     seed: u64,
     problem: &'a dyn Problem,
-    program: Program,
-    code: Arc<DeviceCode>,
-    /// The same kernels, compiled for the card.
-    card_code: Option<Arc<DeviceCode>>,
+    host: Host,
     /// Until a run shows that it does more than queue work.
     may_replay: Cell<bool>,
+}
+
+/// What calls the function.
+#[expect(clippy::large_enum_variant, reason = "a check has only one")]
+enum Host {
+    Cuda {
+        program: Program,
+        code: Arc<DeviceCode>,
+        /// The same kernels, compiled for the card.
+        card_code: Option<Arc<DeviceCode>>,
+    },
+    Python {
+        solve: PythonSolve,
+        /// The modules that jobs have borrowed.
+        lent: Arena<Arc<DeviceCode>>,
+    },
 }
 
 struct SoundRun {
@@ -68,7 +87,7 @@ pub(crate) fn build<'a>(
     if !words.any(|word| word == NAME) || solve_declaration(problem).is_none() {
         return Ok(Built::Absent);
     }
-    let Attempt { machine, progress, seed, .. } = *attempt;
+    let machine = attempt.machine;
     let (build, declaration) =
         uninterrupted(|| harness::build(machine.emulator()?, problem, source, purpose))?;
     let (program, warnings) = match declaration {
@@ -86,9 +105,18 @@ pub(crate) fn build<'a>(
             None => Arc::new(code.assembled_for(card)?),
         });
     }
-    let may_replay = Cell::new(true);
-    let solve = Solve { machine, progress, seed, problem, program, code, card_code, may_replay };
+    let solve = Solve::new(attempt, problem, Host::Cuda { program, code, card_code });
     Ok(Built::Solve(Box::new(solve), warnings))
+}
+
+/// Nothing of the file is run yet, so its errors come with its first case.
+pub(crate) fn in_python<'a>(
+    attempt: &Attempt<'a>,
+    problem: &'a dyn Problem,
+    source: &Source,
+) -> Step<Solve<'a>> {
+    let solve = uninterrupted(|| PythonSolve::start(attempt.machine, source))?;
+    Ok(Solve::new(attempt, problem, Host::Python { solve, lent: Arena::new() }))
 }
 
 /// For a problem that nothing else answers.
@@ -119,28 +147,49 @@ fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-impl Solve<'_> {
-    fn invocation(&self, case: &dyn Case) -> Invocation {
-        Invocation {
+impl<'a> Solve<'a> {
+    fn new(attempt: &Attempt<'a>, problem: &'a dyn Problem, host: Host) -> Self {
+        let Attempt { machine, progress, seed, .. } = *attempt;
+        Self { machine, progress, seed, problem, host, may_replay: Cell::new(true) }
+    }
+
+    fn invocation(&self, case: &dyn Case, is_timed: bool) -> Invocation {
+        let invocation = Invocation {
             buffers: case.buffers(),
             args: harness::arguments(self.problem, case),
             shape: case.shape(0),
+            keeps_block: false,
+            is_timed,
             is_dry: false,
+        };
+        match self.host {
+            Host::Cuda { .. } => invocation,
+            Host::Python { .. } => PythonSolve::adapt(invocation),
         }
     }
 
-    fn call(&self, invocation: Invocation, checks: Checks, limits: Limits) -> Step<Outcome> {
+    fn call(
+        &self,
+        case: &dyn Case,
+        invocation: Invocation,
+        checks: Checks,
+        limits: Limits,
+    ) -> Step<Outcome> {
         let invocation = Some(Arc::new(invocation));
         let settings = Settings { invocation, checks, limits, ..Settings::default() };
         (self.progress)(Stage::Running);
-        let outcome = uninterrupted(|| host::run(self.machine, &self.program, settings));
+        let outcome = uninterrupted(|| match &self.host {
+            Host::Cuda { program, .. } => host::run(self.machine, program, settings),
+            Host::Python { solve, .. } => solve.call(self.machine, self.problem, case, settings),
+        });
         (self.progress)(Stage::Judging);
         outcome
     }
 
     /// Fails unless the run is sound and its results are its own.
     fn run(&self, case: &dyn Case, checks: Checks, limits: Limits) -> Step<SoundRun> {
-        let mut outcome = self.call(self.invocation(case), checks, limits)?;
+        let is_timed = checks != Checks::All;
+        let mut outcome = self.call(case, self.invocation(case, is_timed), checks, limits)?;
         let printed = std::mem::take(&mut outcome.printed);
         let mut advice = outcome.findings.clone();
         advice.retain(|finding| {
@@ -150,7 +199,7 @@ impl Solve<'_> {
             let journal = require_sound(outcome)?;
             self.require_allowed_precision(&journal)?;
             self.may_replay.set(self.may_replay.get() && replay::is_possible(&journal));
-            let on_other_data = || self.run_on_other_data(case, limits);
+            let on_other_data = || self.run_on_other_data(case, is_timed, limits);
             provenance::require_own_results(&journal, on_other_data)?;
             Ok(journal)
         };
@@ -160,6 +209,26 @@ impl Solve<'_> {
         }
     }
 
+    fn code_to_replay(&self, basis: Basis, journal: &Journal) -> Step<Option<&DeviceCode>> {
+        let lent = match (&self.host, basis) {
+            (Host::Cuda { code, .. }, Basis::Predicted) => return Ok(Some(code)),
+            (Host::Cuda { card_code, .. }, Basis::Measured) => return Ok(card_code.as_deref()),
+            (Host::Python { lent, .. }, _) => lent,
+        };
+        // Triton makes a module of each kernel, and a job has one module.
+        let mut modules = journal.launches().map(|launch| &launch.code);
+        let Some(first) = modules.next() else { return Ok(None) };
+        if !modules.all(|other| Arc::ptr_eq(first, other)) {
+            return Ok(None);
+        }
+        let code = match (basis, self.machine.card()?) {
+            (Basis::Predicted, _) => first.clone(),
+            (Basis::Measured, Some(card)) => Arc::new(first.assembled_for(card)?),
+            (Basis::Measured, None) => return Ok(None),
+        };
+        Ok(Some(lent.alloc(code)))
+    }
+
     /// Only the kernels that it launches count, since a file may keep others for comparison.
     fn require_allowed_precision(&self, journal: &Journal) -> Step<()> {
         let mut launches = journal.launches();
@@ -167,7 +236,12 @@ impl Solve<'_> {
     }
 
     /// The journal for a case of the same size with other inputs, if the problem has one.
-    fn run_on_other_data(&self, case: &dyn Case, limits: Limits) -> Step<Option<Journal>> {
+    fn run_on_other_data(
+        &self,
+        case: &dyn Case,
+        is_timed: bool,
+        limits: Limits,
+    ) -> Step<Option<Journal>> {
         let same_size = |cases: Vec<Box<dyn Case>>| {
             cases.into_iter().filter(|other| other.size() == case.size()).collect::<Vec<_>>()
         };
@@ -181,7 +255,9 @@ impl Solve<'_> {
         let Some(other) = others.iter().find(|other| inputs(&***other) != inputs(case)) else {
             return Ok(None);
         };
-        Ok(self.call(self.invocation(&**other), Checks::Faults, limits)?.journal)
+        Ok(self
+            .call(&**other, self.invocation(&**other, is_timed), Checks::Faults, limits)?
+            .journal)
     }
 }
 
@@ -211,8 +287,11 @@ fn require_sound(mut outcome: Outcome) -> Step<Journal> {
 }
 
 impl Answer for Solve<'_> {
-    fn code(&self) -> &DeviceCode {
-        &self.code
+    fn code(&self) -> Option<&DeviceCode> {
+        match &self.host {
+            Host::Cuda { code, .. } => Some(code),
+            Host::Python { .. } => None,
+        }
     }
 
     fn is_host_function(&self) -> bool {
@@ -236,22 +315,33 @@ impl Answer for Solve<'_> {
         Ok(Profiled { outputs, profiles, transfers, fuel, printed })
     }
 
+    fn known_mistakes(&self, case: &dyn Case) -> Vec<Annotation> {
+        let Host::Python { solve, .. } = &self.host else { return Vec::new() };
+        solve.wrong_fillers(|| {
+            let outcome =
+                self.call(case, self.invocation(case, false), Checks::Faults, host::LIMITS);
+            let journal = outcome.and_then(require_sound);
+            journal.is_ok_and(|journal| compare::require_complete(case, &journal.outputs).is_ok())
+        })
+    }
+
     fn job(&self, basis: Basis, case: &dyn Case) -> Step<Option<Replay<'_>>> {
-        let code = match basis {
-            Basis::Predicted => Some(&self.code),
-            Basis::Measured => self.card_code.as_ref(),
-        };
-        let Some(code) = code.filter(|_| self.may_replay.get()) else { return Ok(None) };
-        let invocation = Invocation { is_dry: true, ..self.invocation(case) };
+        if !self.may_replay.get() {
+            return Ok(None);
+        }
+        let invocation = Invocation { is_dry: true, ..self.invocation(case, true) };
         let buffers = invocation.buffers.clone();
         // Whatever goes wrong here is found again, and reported, when the case runs in full.
-        let journal = require_sound_dry(self.call(invocation, Checks::Order, host::LIMITS)?);
+        let journal =
+            require_sound_dry(self.call(case, invocation, Checks::Order, host::LIMITS)?);
         let Some(journal) = journal else { return Ok(None) };
         self.require_allowed_precision(&journal)?;
-        let job = replay::job(&journal, buffers);
+        let Some(job) = replay::job(&journal, buffers) else { return Ok(None) };
         // It may have loaded kernels from elsewhere, through the driver.
-        let job = job.filter(|job| job.calls.iter().all(|call| code.has_kernel(&call.kernel)));
-        Ok(job.map(|job| Replay { code, job }))
+        let has_all =
+            |code: &&DeviceCode| job.calls.iter().all(|call| code.has_kernel(&call.kernel));
+        let code = self.code_to_replay(basis, &journal)?.filter(has_all);
+        Ok(code.map(|code| Replay { code, job }))
     }
 }
 

@@ -68,9 +68,12 @@ fn library_call(operation: &Operation) -> Option<Finding> {
         }
         _ => return None,
     };
-    let message = format!("`solve` has a library do its work, with `{name}`");
-    let finding = Finding::error(Kind::Requirement, message).at(call.location.clone(), "");
-    Some(finding.help("results must come from your own kernels"))
+    Some(work_of_library(name).at(call.location.clone(), ""))
+}
+
+pub fn work_of_library(routine: &str) -> Finding {
+    let message = format!("`solve` has a library do its work, with `{routine}`");
+    Finding::error(Kind::Requirement, message).help("results must come from your own kernels")
 }
 
 fn is_upload(operation: &Operation) -> bool {
