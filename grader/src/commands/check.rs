@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use warpcamp_exercise::{Attempt, Exercise, Grading, OneSize, Report, Size, Submission, Verdict};
+use warpcamp_exercise::{
+    Attachment, Attempt, Exercise, Grading, OneSize, Report, Size, Submission, Verdict,
+};
 use warpcamp_launch::DeviceSpec;
 use warpcamp_workspace::Workspace;
 
@@ -97,8 +99,11 @@ impl<'a> Checker<'a> {
             None => exercise.check(&attempt)?,
         };
         if let Some(failed) = report.case.as_ref().filter(|case| saves_arrays && !case.is_alone) {
-            let again = at_size(&failed.size.parse()?)?;
-            report.attachments = again.attachments;
+            // The verdict stands without them.
+            match at_size(&failed.size.parse()?) {
+                Ok(again) => report.attachments.extend(arrays_of(again)),
+                Err(error) => self.progress.note(&format!("No arrays are saved: {error:#}.")),
+            }
         }
         self.progress.clear();
         Ok(report)
@@ -121,6 +126,10 @@ impl<'a> Checker<'a> {
         }
         if let Some(failed) = report.case.as_ref().filter(|case| !case.is_alone && !json) {
             self.progress.note(&format!("`--size {}` runs that case alone.", failed.size));
+        }
+        if out.is_some() && report.case.is_none() && report.performance.is_some() {
+            self.progress
+                .note("No case failed, so no arrays are saved. `--size` chooses a case to save.");
         }
         Ok(report)
     }
@@ -199,6 +208,11 @@ pub fn run(arguments: &Check, progress: &Progress) -> Result<Status> {
         None => {}
     }
     Ok(status)
+}
+
+/// Without its pictures, which the whole check has made too.
+fn arrays_of(report: Report) -> impl Iterator<Item = Attachment> {
+    report.attachments.into_iter().filter(|file| file.file_name.ends_with(".npy"))
 }
 
 fn status_of(report: &Report) -> Status {

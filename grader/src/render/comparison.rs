@@ -78,10 +78,11 @@ pub fn compare(
     }
 
     let titles = indices.map(|index| format!(">attempt {}", index + 1));
+    // The names come last, since some are long and a screen may be narrow.
     let cells = |row: &Row| {
-        [&row.name, &row.cells[0], &row.cells[1], &row.change].map(|cell| plain(cell)).into()
+        [&row.cells[0], &row.cells[1], &row.change, &row.name].map(|cell| plain(cell)).into()
     };
-    let lines = table(&["", &titles[0], &titles[1], ">change"], rows.iter().map(cells));
+    let lines = table(&[&titles[0], &titles[1], ">change", ""], rows.iter().map(cells));
     let is_notable = [false].into_iter().chain(rows.iter().map(|row| row.is_notable));
     Some(Comparison { lines: lines.into_iter().zip(is_notable).collect(), notes })
 }
@@ -130,6 +131,7 @@ fn counters([before, after]: [&Figures; 2]) -> Vec<Row> {
     };
     let mut rows = Vec::new();
     for pair in pairs {
+        rows.push(Row::of_words("", Default::default()));
         rows.push(Row::of_words(
             "kernel",
             pair.map(|kernel| kernel.map_or("none".into(), |it| it.name.clone())),
@@ -146,11 +148,7 @@ fn counters([before, after]: [&Figures; 2]) -> Vec<Row> {
             };
             let values = pair.map(|kernel| kernel.map(value));
             let cells = values.map(|value| value.map(amount).unwrap_or_default());
-            rows.push(Row::of_numbers(
-                &format!("  {name}"),
-                cells,
-                values[0].zip(values[1]).map(Into::into),
-            ));
+            rows.push(Row::of_numbers(name, cells, values[0].zip(values[1]).map(Into::into)));
         }
     }
     rows

@@ -13,6 +13,8 @@ use super::{BOLD, NEAR, plain, word};
 
 /// An instruction stands out from this share of the time, or of the waiting, on.
 const COSTLY: f64 = 0.05;
+/// From this share of the time on, a remark names its unit.
+const NOTABLE: f64 = 0.02;
 
 #[derive(Clone, Copy, Default)]
 pub struct View {
@@ -57,6 +59,8 @@ pub struct InstructionRow<'a> {
     pub wait: String,
     pub address: String,
     pub text: &'a str,
+    /// The unit and the wait, if they matter, for a screen with no room for their columns.
+    pub remark: String,
     pub is_costly: bool,
     pub is_never_run: bool,
 }
@@ -166,15 +170,22 @@ fn instruction_row(
         return InstructionRow { address, text, ..InstructionRow::default() };
     }
     let cost = percent(*share);
+    let unit = unit.filter(|_| !cost.is_empty()).map(word).unwrap_or_default();
+    let wait = percent(*waiting);
+    let remarks = [
+        (*share >= NOTABLE).then(|| unit.clone()),
+        (*waiting >= NOTABLE).then(|| format!("wait {wait}")),
+    ];
     InstructionRow {
         runs: if *executions < 1000 {
             executions.to_string()
         } else {
             prefixed(*executions as f64)
         },
-        unit: unit.filter(|_| !cost.is_empty()).map(word).unwrap_or_default(),
+        remark: remarks.into_iter().flatten().collect::<Vec<_>>().join(", "),
+        unit,
         cost,
-        wait: percent(*waiting),
+        wait,
         address,
         text,
         is_costly: share.max(*waiting) >= COSTLY,

@@ -44,8 +44,12 @@ pub fn run(
     {
         let request = batch.request(&item.check)?;
         ensure!(request.key() == item.check, "what was kept of {name} has been changed since");
-        let then = batch.record(&item.check)?.context(format!("{name} has not been checked"))?;
-        let now = sandbox.check(&request, then.stopped_by.unwrap_or(roster.limits));
+        let mut then =
+            batch.record(&item.check)?.context(format!("{name} has not been checked"))?;
+        let mut now = sandbox.check(&request, then.stopped_by.unwrap_or(roster.limits));
+        // A batch keeps none, and a room's export does.
+        then.outcome.drop_machine_code();
+        now.outcome.drop_machine_code();
 
         let folder = ScratchFolder::new()?;
         request.sources.unpack(folder.path())?;

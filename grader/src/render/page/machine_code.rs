@@ -17,7 +17,7 @@ pub fn folds(kernels: &[MachineCode], submission: &Submission) -> Markup {
                             (summary(code, language)) ". "
                             @if code.is_profiled { (language.legend()) }
                         }
-                        (table(code, submission, language))
+                        div { (table(code, submission, language)) }
                     }
                 }
             }
@@ -29,31 +29,25 @@ fn table(code: &MachineCode, submission: &Submission, language: Language) -> Mar
     let has_figures = code.is_profiled;
     let view = View { language, order: Order::Source };
     html! {
-        div.wide tabindex="0" {
-            table {
-                @if has_figures {
-                    tr {
-                        th.value { "Runs" } th.value { "Cost" } th { "Instruction" } th { "Unit" }
-                        th.value { "Wait" } th.value { "At" }
-                    }
-                }
-                @for row in rows(code, submission, view) {
-                    @match row {
-                        Row::Source(row) => tr.from {
-                            @if has_figures { td {} td.value { (row.cost) } }
-                            td colspan="4" { div { span.place { (row.place) } " " (row.text) } }
-                        },
-                        Row::Label(label) => tr.label {
-                            @if has_figures { td colspan="2" {} }
-                            td colspan="4" { (label) ":" }
-                        },
-                        Row::Instruction(row) => tr.costly[row.is_costly].never[row.is_never_run] {
-                            @if has_figures { td.value { (row.runs) } td.value { (row.cost) } }
-                            td { (row.text) }
-                            @if has_figures { td { (row.unit) } td.value { (row.wait) } }
-                            td.value { (row.address) }
-                        },
-                    }
+        table {
+            @if has_figures { tr { th.value { "Runs" } th.value { "Cost" } th { "Instruction" } } }
+            @for row in rows(code, submission, view) {
+                @match row {
+                    Row::Source(row) => tr.from {
+                        @if has_figures { td {} td.value { (row.cost) } }
+                        td.code { span.aside { (row.place) } " " (row.text) }
+                    },
+                    Row::Label(label) => tr {
+                        @if has_figures { td colspan="2" {} }
+                        td.code.aside { (label) ":" }
+                    },
+                    Row::Instruction(row) => tr.costly[row.is_costly].aside[row.is_never_run] {
+                        @if has_figures { td.value { (row.runs) } td.value { (row.cost) } }
+                        td.code {
+                            span.aside { (row.address) } " " (row.text)
+                            @if !row.remark.is_empty() { " " i { "(" (row.remark) ")" } }
+                        }
+                    },
                 }
             }
         }

@@ -78,7 +78,7 @@ fn section(report: &Report, submission: &Submission, gpu: &Gpu) -> Markup {
         h1 { (report.exercise) }
         p { (origin(report, submission)) }
         p class={ "verdict " (word(report.verdict)) } { (plain(&verdict(report))) }
-        @for one in &report.findings { pre { (plain(&finding::render(one, submission))) } }
+        @for one in &report.findings { (panel::finding(one, submission, false)) }
         @if !report.printed.is_empty() {
             h2 { "The " (kind(report)) " printed" }
             pre.printed tabindex="0" { (report.printed) (printed_cut(report, 0).unwrap_or_default()) }
@@ -88,10 +88,14 @@ fn section(report: &Report, submission: &Submission, gpu: &Gpu) -> Markup {
             pre { (drawing.lines.join("\n")) }
         }
         @if !facts.is_empty() {
-            div.wide { table { @for fact in &facts { tr { th { (fact.name) } td { (fact.text) } } } } }
+            table.rows { @for fact in &facts { tr { th { (fact.name) } td { (fact.text) } } } }
         }
         @if let Some(figures) = &report.performance {
-            pre { (plain(&performance::render(report, figures))) }
+            table.rows {
+                @for (name, text) in performance::rows(report, figures) {
+                    tr { th { (name) } td { (plain(&text)) } }
+                }
+            }
             h2 { "Roofline" }
             (roofline::figure(report, figures, gpu))
         }
@@ -174,7 +178,7 @@ fn metrics(metrics: &[Metric]) -> Markup {
                 tr { th { "Counter" } th.value { "Value" } th { "In Nsight Compute" } }
                 @for metric in metrics {
                     tr {
-                        td { (metric.name) }
+                        td.name { (metric.name) }
                         td.value { (if metric.value < 1000.0 { metric.value.to_string() } else { performance::prefixed(metric.value) }) }
                         td { code { (metric.nsight.as_deref().unwrap_or_default()) } }
                     }

@@ -14,7 +14,7 @@ pub fn panel(report: &Report, submission: &Submission, gpu: Option<&Gpu>) -> Mar
     let verdict = word(report.verdict);
     let findings = |wants_errors: bool| {
         let chosen = report.findings.iter().filter(|one| one.is_error() == wants_errors);
-        html! { @for one in chosen { (finding(one, submission)) } }
+        html! { @for one in chosen { (finding(one, submission, true)) } }
     };
     html! {
         header.headline #verdict data-verdict=(verdict) {
@@ -38,7 +38,7 @@ pub fn panel(report: &Report, submission: &Submission, gpu: Option<&Gpu>) -> Mar
         }
         @for one in &report.drawings {
             @if !one.title.is_empty() { h3 { (one.title) } }
-            (drawing::figure(one))
+            div.output-map[report.case.is_some()] { (drawing::figure(one)) }
         }
         @if !report.facts.is_empty() {
             dl.rows {
@@ -70,7 +70,8 @@ fn gauge(name: &str, share: f64, target: f64, basis: Basis) -> Markup {
     }
 }
 
-fn finding(finding: &Finding, submission: &Submission) -> Markup {
+/// `has_links` to the editor and the book, which a page that stands alone has not.
+pub(super) fn finding(finding: &Finding, submission: &Submission, has_links: bool) -> Markup {
     let severity = word(finding.severity);
     // A report comes from a check that ran the learner's code.
     let is_path = |page: &&String| {
@@ -81,20 +82,28 @@ fn finding(finding: &Finding, submission: &Submission) -> Markup {
         article.finding data-severity=(severity) {
             p.kind { (severity) "[" (word(finding.kind)) "]" }
             p.message { (code_spans(&finding.message)) }
-            @for place in &finding.locations { (quotation(place, submission)) }
+            @for place in &finding.locations { (quotation(place, submission, has_links)) }
             @if let Some(help) = &finding.help { p.help { b { "Help: " } (code_spans(help)) } }
             @if let Some(gain) = &finding.gain { p.help { b { "Gain: " } (code_spans(&gain.to_string())) } }
             @if let Some(page) = finding.book.as_ref().filter(is_path) {
-                p { a href={ "/book/" (page) } { "Read about it in the book" } }
+                @if has_links {
+                    p { a href={ "/book/" (page) } { "Read about it in the book" } }
+                } @else {
+                    p { b { "Book: " } code { "warpcamp book --open " (page) } }
+                }
             }
         }
     }
 }
 
-fn quotation(Annotation { location, label }: &Annotation, submission: &Submission) -> Markup {
+fn quotation(
+    Annotation { location, label }: &Annotation,
+    submission: &Submission,
+    has_links: bool,
+) -> Markup {
     let text = text_of(&location.file, submission).unwrap_or_default();
     let line = (location.line as usize).checked_sub(1).and_then(|index| text.lines().nth(index));
-    let is_in_editor = location.file == submission.name;
+    let is_in_editor = has_links && location.file == submission.name;
     html! {
         div.quotation {
             @if is_in_editor {

@@ -5,6 +5,9 @@ use crate::render::machine_code::{Row, View, figures, rows, summary};
 use crate::tui::text::{Page, piece, width_of};
 use crate::tui::theme::{ACCENT, BOLD, MUTED, NEAR, PLAIN};
 
+/// In a narrower page, the unit and the wait follow the instruction.
+const WIDE: usize = 100;
+
 pub fn write(page: &mut Page, session: &Session, view: View) {
     let Some(Checked { report, submission, .. }) = session.checked() else {
         return page.say("No check has ended yet.", MUTED);
@@ -15,9 +18,11 @@ pub fn write(page: &mut Page, session: &Session, view: View) {
     if report.machine_code.iter().any(|code| code.is_profiled) {
         page.say(&view.language.legend(), MUTED);
     }
+    let is_wide = page.width >= WIDE;
     for code in &report.machine_code {
         let figures = |runs: &str, cost: &str, unit: &str, wait: &str| match code.is_profiled {
-            true => figures(runs, cost, unit, wait),
+            true if is_wide => figures(runs, cost, unit, wait),
+            true => format!("{runs:>7} {cost:>6} "),
             false => String::new(),
         };
         page.gap();
@@ -49,11 +54,14 @@ pub fn write(page: &mut Page, session: &Session, view: View) {
                         piece(figures(&row.runs, &row.cost, &row.unit, &row.wait), style),
                         piece(format!("{:>4}   ", row.address), MUTED),
                     ];
-                    let text = piece(row.text, style);
+                    let mut body = vec![piece(row.text, style)];
+                    if !is_wide && !row.remark.is_empty() {
+                        body.push(piece(format!("  ({})", row.remark), MUTED));
+                    }
                     // To wrap is slow, and there are thousands of rows.
-                    match width_of(&head) + row.text.len() <= page.width {
-                        true => page.lines.push([head, vec![text]].concat().into()),
-                        false => page.wrap(head, vec![text]),
+                    match width_of(&head) + width_of(&body) <= page.width {
+                        true => page.lines.push([head, body].concat().into()),
+                        false => page.wrap(head, body),
                     }
                 }
             }

@@ -73,7 +73,9 @@ pub fn comparison(page: &mut Page, session: &Session, indices: [usize; 2]) {
     };
     for (index, (line, is_notable)) in lines.iter().enumerate() {
         let style = if *is_notable { BOLD } else { MUTED };
-        page.row(vec![piece(line, if index == 0 { ACCENT } else { style })]);
+        let style = if index == 0 { ACCENT } else { style };
+        let (figures, name) = line.split_at(line.rfind("  ").map_or(0, |gap| gap + 2));
+        page.wrap(vec![piece(figures, style)], vec![piece(name, style)]);
     }
     page.gap();
     notes.iter().for_each(|note| page.say(note, MUTED));

@@ -241,7 +241,8 @@ fn feedback_keeps_a_secret_cases_sizes_secret() {
     assert_eq!(class.mark("ann", "scale"), "0 wrong");
     assert_eq!(class.mark("bob", "scale"), "0 faulty");
     mentions(&class.feedback("bob"), &["error[out-of-bounds]", "secret case", "out[n] = 0"]);
-    mentions(&class.feedback("dee"), &["with n = 257"]);
+    mentions(&class.feedback("dee"), &["with n = 257", "Map of out", "to out[0] here"]);
+    assert!(["Map of", "thread ("].iter().all(|detail| !class.feedback("ann").contains(detail)));
     let handed_back = all_text(&class.path("out/students"));
     let numbers: Vec<_> = handed_back.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     // The size, the last index, and the buffers' bytes.

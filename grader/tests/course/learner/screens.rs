@@ -216,7 +216,7 @@ fn two_attempts_are_compared_counter_by_counter() {
     desk.press("vGxgv");
     let text = desk.text();
     let row = text.lines().find(|line| line.contains("sectors")).unwrap();
-    assert_eq!(row.split_whitespace().skip(2).take(3).collect::<Vec<_>>(), ["3200", "400", "-88%"]);
+    assert_eq!(row.split_whitespace().skip(1).take(3).collect::<Vec<_>>(), ["3200", "400", "-88%"]);
     mentions(&text, "attempt 1");
     mentions(&text, "- strided");
 }

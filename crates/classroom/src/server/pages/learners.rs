@@ -165,6 +165,7 @@ fn token_page(room: &Room, learner: &Learner, token: &str) -> Html<String> {
         div.card {
             p { "Give this to " b { (learner.name) } ". Their old one has stopped working." }
             p { code.token #token { (token) } }
+            div.actions { a.button href=(address(learner, "")) { "Done" } }
         }
     };
     room.frame(&Visitor::Instructor).narrow_page("A new token", content)
