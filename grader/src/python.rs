@@ -36,7 +36,8 @@ pub fn require(progress: &Progress) -> Result<Environment> {
 
 /// Leaves an environment that works. The pinned one is installed if it is missing or damaged.
 pub fn set_up(store: &Store, from: Option<&Path>, progress: &Progress) -> Result<Environment> {
-    if let Some(environment) = find(store, progress)? {
+    let found = find(store, progress)?.filter(Environment::has_both_libraries);
+    if let Some(environment) = found.or_else(|| Environment::pinned(store)) {
         match try_out(&environment, store, progress) {
             Ok(()) => return Ok(environment),
             Err(error) if environment.origin != Origin::Pinned => return Err(error),

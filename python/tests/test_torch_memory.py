@@ -63,7 +63,10 @@ def test_copies_keep_elements_whatever_the_layouts_and_types(non_blocking: bool)
         source = x.to(source_device)
         for part in [source, source.t(), source[:, ::2], source[:1].expand(3, 6)]:
             strided = torch.zeros(*part.shape, 2, device=target_device)[..., 1]
-            for target in [strided, torch.zeros(part.shape, dtype=torch.double, device=target_device)]:
+            for target in [
+                strided,
+                torch.zeros(part.shape, dtype=torch.double, device=target_device),
+            ]:
                 target.copy_(part, non_blocking=non_blocking)
                 torch.cuda.synchronize()
                 assert target.tolist() == part.tolist()
@@ -94,3 +97,8 @@ def test_tensors_are_saved_loaded_and_copied() -> None:
     assert_close(copy.deepcopy(x), x)
     assert_close(torch.from_dlpack(x), x)
     assert "device='cuda:0'" in repr(x)
+
+
+def test_pinned_batches_come_and_go_while_their_copies_are_under_way() -> None:
+    batches = [torch.full((40,), n).pin_memory().cuda(non_blocking=True) for n in range(200)]
+    assert torch.stack(batches)[:, -1].tolist() == list(range(200))

@@ -31,6 +31,8 @@ EXPRESSIONS: dict[str, Callable[[Tensor], Any]] = {
     "linear algebra": lambda x: torch.linalg.solve(x @ x.t() + torch.eye(4, device=x.device), x),
     "factories": lambda x: torch.arange(6, device=x.device) + torch.linspace(0, 1, 6).to(x),
     "nothing": lambda x: x[:0].sum(0) + torch.cat([x[:0], x])[0],
+    "a loss": lambda x: functional.smooth_l1_loss(x, x.flip(0)) + functional.mse_loss(x, -x),
+    "ctc": lambda x: functional.ctc_loss(x.log_softmax(1), x[0, :2].long() * 0 + 1, [4], [2]),
     "growing": lambda x: x.clone().resize_(30)[:24],
 }
 
@@ -143,7 +145,9 @@ def test_the_gpus_generator_is_its_own() -> None:
     assert first.equal(torch.rand(8, device="cuda", generator=own))
 
 
-@pytest.mark.parametrize("mix", [torch.add, torch.mm, lambda a, b: functional.embedding(b.long(), a)])
+@pytest.mark.parametrize(
+    "mix", [torch.add, torch.mm, lambda a, b: functional.embedding(b.long(), a)]
+)
 def test_a_tensor_that_was_left_on_the_host_is_an_error(mix: Callable[..., Tensor]) -> None:
     with pytest.raises(RuntimeError, match="same device"):
         mix(torch.zeros(2, 2, device="cuda"), torch.zeros(2, 2))
@@ -174,10 +178,19 @@ def test_data_parallel_uses_every_gpu() -> None:
     model = nn.Linear(3, 2).cuda()
     x = torch.randn(6, 3, device="cuda")
     expected = torch.autograd.grad(model(x).square().sum(), model.weight)
-    assert_close(torch.autograd.grad(nn.DataParallel(model)(x).square().sum(), model.weight), expected)
+    assert_close(
+        torch.autograd.grad(nn.DataParallel(model)(x).square().sum(), model.weight), expected
+    )
     assert torch.cuda.max_memory_allocated(1) > 0
 
 
 def test_the_version_is_the_runtimes() -> None:
     version = torch._C._cuda_getCompiledVersion()
     assert torch.version.cuda == f"{version // 1000}.{version % 1000 // 10}"
+
+
+def test_the_old_tensor_types_still_work() -> None:
+    x = torch.cuda.FloatTensor([1, 2])
+    assert isinstance(x, torch.cuda.FloatTensor) and not isinstance(x, torch.cuda.HalfTensor)
+    assert torch.cuda.LongTensor(2, 3).shape == (2, 3)
+    assert torch.ones(1).type(torch.cuda.HalfTensor).type() == "torch.cuda.HalfTensor"

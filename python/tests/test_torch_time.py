@@ -11,6 +11,8 @@ from torch.profiler import profile, record_function
 from torch.testing import assert_close
 from torch.utils.data import DataLoader, Dataset
 
+from warpcamp import runtime
+
 
 def microseconds(work: Callable[[], object]) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -73,6 +75,16 @@ def test_a_replayed_training_step_is_the_eager_one() -> None:
         return list(model.parameters())
 
     assert_close(train(replays=True), train(replays=False))
+
+
+def test_the_compiler_can_replay_graphs() -> None:
+    compiled = torch.compile(lambda x: (x @ x).relu() + 1, mode="reduce-overhead")
+    for _ in range(3):
+        x = torch.randn(4, 4, device="cuda")
+        with runtime.call_log() as calls:
+            y = compiled(x)
+        assert_close(y, (x @ x).relu() + 1)
+    assert "cudaGraphLaunch" in [call["name"] for call in calls]
 
 
 def test_a_wait_cannot_be_captured() -> None:
@@ -138,7 +150,9 @@ class Slow(Dataset[int]):
 def test_workers_share_a_slow_dataset(workers: int, milliseconds: int) -> None:
     batches: list[torch.Tensor] = []
     loader = DataLoader(Slow(), batch_size=2, num_workers=workers, pin_memory=True)
-    assert microseconds(lambda: batches.extend(loader)) == pytest.approx(1e3 * milliseconds, rel=0.05)
+    assert microseconds(lambda: batches.extend(loader)) == pytest.approx(
+        1e3 * milliseconds, rel=0.05
+    )
     assert torch.cat(batches).tolist() == list(range(8))
 
 
@@ -158,4 +172,4 @@ def test_the_profiler_has_the_timelines_times(tmp_path: Path) -> None:
 
     profiler.export_chrome_trace(str(tmp_path / "trace.json"))
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert sum(event["cat"] == "kernel" for event in events) == 3
+    assert sum(event.get("cat") == "kernel" for event in events) == 3

@@ -16,7 +16,9 @@ def count(counter: tl.tensor, x: tl.tensor, n: tl.tensor, block: tl.constexpr) -
 
 
 @triton.jit
-def combine(pair: tl.tensor, out: tl.tensor, half: tl.float16, brain: tl.bfloat16, flag: tl.tensor) -> None:
+def combine(
+    pair: tl.tensor, out: tl.tensor, half: tl.float16, brain: tl.bfloat16, flag: tl.tensor
+) -> None:
     total = tl.load(pair[0]) + pair[1] + half.to(tl.float32) + brain.to(tl.float32)
     tl.store(out, tl.where(flag, total, 0.0))
 

@@ -51,5 +51,6 @@ class Samples(Dataset[tuple[torch.Tensor, int]]):
         return [(self._features[index], self._labels[index]) for index in indices]
 
 
-# A script that is being graded may start no process. It is the same under `warpcamp run`.
+# A script that is being graded has no shared memory for workers to use. It is
+# the same under `warpcamp run`.
 loader.keep_workers_in_process()

@@ -31,7 +31,10 @@ def fail(failure: Failure, message: str, line: int | None) -> NoReturn:
 
 def line_of(error: BaseException) -> int | None:
     """The script's innermost line in the traceback, or in the code that Dynamo was tracing."""
-    frames = [*traceback.extract_tb(error.__traceback__), *(getattr(error, "real_stack", 0) or [])]
+    frames = [
+        *traceback.extract_tb(error.__traceback__),
+        *(getattr(error, "real_stack", None) or []),
+    ]
     return next((it.lineno for it in reversed(frames) if it.filename == sys.argv[0]), None)
 
 
@@ -56,8 +59,8 @@ def main() -> None:
     try:
         script = runpy.run_path(path, run_name="script" if harness else "__main__")
         for text in harness:
-            exec(text, {"script": script})
-    except Exception as error:
+            exec(text, {"script": script})  # noqa: S102
+    except Exception as error:  # noqa: BLE001
         if isinstance(error, SyntaxError) and error.filename == path:
             fail(Failure.COMPILE, error.msg, error.lineno)
         failure = Failure.COMPILE if isinstance(error, ImportError) else Failure.EXCEPTION

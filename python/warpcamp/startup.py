@@ -24,12 +24,15 @@ def start() -> None:
     keep_open_in_children(int(os.environ[SOCKET_VARIABLE]))
 
     if "WARPCAMP_TORCH_LIBRARY" in os.environ:
+        # OpenMP would complain that a confined process cannot note itself in /dev/shm.
+        os.environ.setdefault("KMP_WARNINGS", "0")
         before("torch._C", "warpcamp.pytorch.library")
         before("torch.cuda", "warpcamp.pytorch.cuda")
         after("torch", "warpcamp.pytorch.backend")
         after("torch.utils.cpp_extension", "warpcamp.pytorch.extensions")
         before("torch._dynamo", "warpcamp.inductor")
         before("torch._inductor", "warpcamp.inductor")
+        after("torch._inductor.config", "warpcamp.inductor.graphs")
         after("torch._inductor.runtime.benchmarking", "warpcamp.inductor.benchmarks")
     after("triton", "warpcamp.triton")
     after("numba.cuda", "warpcamp.numba")

@@ -9,7 +9,7 @@ use crate::command::{cargo, execute, root};
 use crate::install;
 
 /// Folders that hold CUDA or C++.
-const CUDA_FOLDERS: [&str; 6] = ["book", "crates", "grader", "kernels", "labs", "xtask"];
+const CUDA_FOLDERS: [&str; 7] = ["book", "crates", "grader", "kernels", "labs", "python", "xtask"];
 /// Files that earlier releases wrote, whose bytes must stay as they are.
 const STORED: &str = "grader/tests/stored";
 

@@ -141,3 +141,8 @@ pub fn npm_packages() -> Result<PathBuf> {
 pub fn cuda_compiler() -> Result<()> {
     execute(Command::new(tested_program()?).arg("setup"))
 }
+
+/// With the compiler.
+pub fn python_environment() -> Result<()> {
+    execute(Command::new(tested_program()?).args(["setup", "--python"]))
+}

@@ -31,7 +31,8 @@ pub fn cust_example() -> Result<()> {
     execute(clippy.env("CUDA_LIBRARY_PATH", cuda))
 }
 
-/// The book's listings, the harness of `reference.py`, and the package that `warpcamp export torch` writes.
+/// The package in `python/`, the exercises, the book's listings, the scripts that crates embed, and
+/// the package that `warpcamp export torch` writes.
 pub fn python() -> Result<()> {
     let tools = install::python_packages()?;
     let ruff = |arguments: &str| {
@@ -39,14 +40,24 @@ pub fn python() -> Result<()> {
         execute(command.args(arguments.split(' ')).arg("--no-cache"))
     };
     ruff("check --quiet --extend-select=ANN book")?;
-    ruff("check --quiet --extend-select=ANN crates/authored")?;
+    ruff("check --quiet --extend-select=ANN crates/authored crates/python")?;
+    ruff("check --quiet python")?;
+    ruff("check --quiet --config=python/pyproject.toml labs/torch")?;
+    ruff("format --check --config=python/pyproject.toml python labs/torch")?;
+    ruff("check --quiet --select=E,F --line-length=100 kernels/torch kernels/capstone")?;
     ruff("check --quiet labs/ml/torch")?;
     ruff("format --check labs/ml/torch")?;
 
-    let mut mypy = Command::new("python3");
-    mypy.env("PYTHONPATH", &tools).env("MYPY_CACHE_DIR", tools.join("cache"));
-    mypy.args(["-m", "mypy", "--config-file", "labs/ml/torch/pyproject.toml"]);
-    execute(mypy.arg("labs/ml/torch/warpcamp_layernorm"))
+    let mypy = |config: &str, folders: &str| {
+        let mut command = Command::new("python3");
+        command.env("PYTHONPATH", &tools).env("MYPY_CACHE_DIR", tools.join("cache"));
+        execute(command.args(["-m", "mypy", "--config-file", config]).args(folders.split(' ')))
+    };
+    mypy("labs/ml/torch/pyproject.toml", "labs/ml/torch/warpcamp_layernorm")?;
+    mypy(
+        "python/pyproject.toml",
+        "python/warpcamp python/tests python/benchmarks labs/torch/harness",
+    )
 }
 
 /// The scripts of the book's pages and of the workbench, and the editor's bundle.

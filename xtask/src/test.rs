@@ -21,7 +21,7 @@ pub fn run(&Arguments { all }: &Arguments) -> Result<()> {
     install::rust_components()?;
     let mut left_out =
         beside(|| lint_all_but_the_workspace(all), || cargo("test --locked --workspace --no-run"))?;
-    beside(install::cuda_compiler, lint::rust)?;
+    beside(if all { install::python_environment } else { install::cuda_compiler }, lint::rust)?;
 
     // Some tests mostly wait, for a terminal, a browser or Slurm.
     let threads = thread::available_parallelism()?.get() + 2;

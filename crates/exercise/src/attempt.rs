@@ -48,6 +48,11 @@ pub trait Machine {
         None
     }
 
+    /// As [`Self::confine`], for a script, which also compiles in the folder that it starts in.
+    fn confine_script(&self, command: &mut Command, readable: &[&Path]) -> Result<(), CheckError> {
+        self.confine(command, readable)
+    }
+
     /// Called on the command that runs a learner's host code, just before it is spawned.
     /// `readable` holds the program, and the libraries of ours that it loads.
     fn confine(&self, _command: &mut Command, _readable: &[&Path]) -> Result<(), CheckError> {

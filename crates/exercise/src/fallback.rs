@@ -69,6 +69,10 @@ impl Machine for Predicting<'_> {
         Ok(None)
     }
 
+    fn confine_script(&self, command: &mut Command, readable: &[&Path]) -> Result<(), CheckError> {
+        self.machine.confine_script(command, readable)
+    }
+
     fn confine(&self, command: &mut Command, readable: &[&Path]) -> Result<(), CheckError> {
         self.machine.confine(command, readable)
     }

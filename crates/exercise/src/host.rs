@@ -37,7 +37,12 @@ pub(crate) fn require_built(build: Build) -> Step<(Program, Vec<Finding>)> {
 pub(crate) fn run(machine: &dyn Machine, program: &Program, settings: Settings) -> Step<Outcome> {
     let settings = Settings { is_graded: true, ..settings };
     let outcome = program.run(machine.emulator()?.gpu(), &settings, &|command, readable| {
-        machine.confine(command, readable).map_err(std::io::Error::other)
+        let confined = if program.is_script() {
+            machine.confine_script(command, readable)
+        } else {
+            machine.confine(command, readable)
+        };
+        confined.map_err(std::io::Error::other)
     });
     Ok(outcome.map_err(|error| CheckError::Device(error.to_string()))?)
 }

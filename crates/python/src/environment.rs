@@ -141,9 +141,14 @@ impl Environment {
         }
     }
 
-    /// The same, where there is nobody to ask whether to install one.
+    /// The one to grade with. A library that it lacked would look like the learner's mistake.
     pub fn require(store: &Store) -> Result<Self, Error> {
-        Self::find(store)?.environment.ok_or(Error::NotInstalled)
+        let found = Self::find(store)?.environment.filter(Self::has_both_libraries);
+        found.or_else(|| Self::pinned(store)).ok_or(Error::NotInstalled)
+    }
+
+    pub fn has_both_libraries(&self) -> bool {
+        self.versions().torch.is_some() && self.versions().triton.is_some()
     }
 
     /// The one that the user has named or activated, whatever it has.

@@ -53,7 +53,8 @@ fn create_once(home: &Path, fill: impl FnOnce(&Path) -> Result<(), Error>) -> Re
     }
     let parent = warpcamp_text::files::folder_of(home);
     fs::create_dir_all(parent).at("create", parent)?;
-    let staging = tempfile::tempdir_in(parent).at("write in", parent)?;
+    // Not `.tmp`, which an installation would take for its own leftovers.
+    let staging = tempfile::TempDir::with_prefix_in(".new", parent).at("write in", parent)?;
     let tree = staging.path().join("tree");
     fs::create_dir(&tree).at("create", &tree)?;
     fill(&tree)?;
@@ -100,6 +101,12 @@ impl Environment {
             .chain_update(self.facts.torch_folder.as_ref()?.as_os_str().as_bytes())
             .chain_update(self.versions().torch.as_ref()?)
             .finalize();
+        // A class's checks each have a cache of their own, and can only read the toolchains.
+        let toolchains = self.store.toolchains();
+        let shared = toolchains.join(format!("python-device-{hash:.16x}"));
+        if shared.is_dir() || tempfile::tempfile_in(&toolchains).is_ok() {
+            return Some(shared);
+        }
         Some(cache(&self.store).join(format!("device-{hash:.16x}")))
     }
 

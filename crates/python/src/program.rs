@@ -45,14 +45,15 @@ impl Environment {
             variables.extend(for_nvcc(toolchain, home, &headers)?);
         }
         let library = self.device_library(toolchain)?;
-        variables.extend(library.map(|path| ("WARPCAMP_TORCH_LIBRARY", path.into())));
+        variables.extend(library.clone().map(|path| ("WARPCAMP_TORCH_LIBRARY", path.into())));
         if self.origin == Origin::Pinned {
             // The user's own packages may be for another PyTorch.
             variables.push(("PYTHONNOUSERSITE", "1".into()));
         }
 
         let mut libraries = vec![package.clone(), package::cache(&self.store)];
-        libraries.extend(self.facts.libraries.iter().cloned().chain(headers).chain(nvcc));
+        libraries
+            .extend(self.facts.libraries.iter().cloned().chain(headers).chain(nvcc).chain(library));
         let readable = libraries.iter().chain(&self.facts.prefixes).filter(|path| path.exists());
         let readable = readable.chain(script.map(|_| &home)).cloned().collect();
         // Beside the package are its tests, if it is not our own copy.

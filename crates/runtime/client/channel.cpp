@@ -244,7 +244,9 @@ Word call(Call number, std::initializer_list<Word> arguments, const Trace& trace
   request.header.call = number;
   request.header.arguments = arguments.size();
   request.header.frames = trace.count;
-  request.header.is_only_thread = &__libc_single_threaded && __libc_single_threaded;
+  // An interpreter starts threads at any time, and its system calls cannot all be trapped.
+  request.header.is_only_thread =
+      !trace_script && &__libc_single_threaded && __libc_single_threaded;
   request.header.has_per_thread_stream = has_per_thread_stream;
   Word* end = request.words;
   for (Word argument : arguments) *end++ = argument;

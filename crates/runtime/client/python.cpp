@@ -44,7 +44,8 @@ Word file_of(PyObject* code) {
 
 channel::Trace trace_python() {
   channel::Trace trace;
-  if (channel::is_calling() || !Py_IsInitialized() || !PyGILState_GetThisThreadState()) return trace;
+  if (channel::is_calling() || !Py_IsInitialized() || !PyGILState_GetThisThreadState())
+    return trace;
   const int lock = PyGILState_Ensure();
   // The call may come from a destructor, while an exception is on its way.
   PyObject *type, *value, *traceback;

@@ -18,8 +18,6 @@ pub struct Figures {
     pub submit_graph_us: f64,
     /// The same for an operator of PyTorch's, with the time of Python and of the dispatcher.
     pub submit_operator_us: f64,
-    /// The share of the tensor cores' peak that a library reaches on a large product.
-    pub library_tensor_share: f64,
     /// What a kernel in a graph takes to start, in place of the catalogue's `launch_us`.
     pub graph_node_us: f64,
     pub instantiate_node_us: f64,

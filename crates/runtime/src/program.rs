@@ -178,6 +178,10 @@ impl Program {
         has(b"warpcampSize") || has(b"warpcampInput")
     }
 
+    pub fn is_script(&self) -> bool {
+        self.interpreter.is_some()
+    }
+
     /// One for each translation unit that has any.
     pub fn device_code(&self) -> impl Iterator<Item = &Arc<DeviceCode>> {
         self.images.iter().map(|image| &image.code)

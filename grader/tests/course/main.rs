@@ -17,6 +17,7 @@ mod programs;
 mod reports;
 mod rig;
 mod run;
+mod scripts;
 mod setup;
 mod solve;
 mod stored;

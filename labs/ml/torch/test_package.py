@@ -1,42 +1,21 @@
-"""Tries the package's Python under PyTorch's CPU build, whose own kernels stand in for a launch."""
+"""Tries an exported package, which must lie beside this file, on a real or an emulated GPU."""
 
 import copy
 import unittest
-from unittest import mock
 
 import torch
 
-from warpcamp_layernorm import LayerNorm, layer_norm, library, operators
-from warpcamp_layernorm.__main__ import SHAPES, agrees
-
-
-def stand_in(name, scalars, tensors):
-    assert all(tensor.is_contiguous() for tensor in tensors)
-    shape = [scalars[1]]
-    if name == "forward":
-        x, weight, bias = tensors[:3]
-        results = torch.native_layer_norm(x, shape, weight, bias, scalars[2])
-    else:
-        dy, x, weight, mean, rstd = tensors[:5]
-        results = torch.ops.aten.native_layer_norm_backward(
-            dy, x, shape, mean[:, None], rstd[:, None], weight, weight, [True] * 3
-        )
-    for output, result in zip(tensors[-3:], results, strict=True):
-        output.copy_(result.view(output.shape))
+from warpcamp_layernorm import LayerNorm, layer_norm, operators
 
 
 def model(norm):
     return torch.nn.Sequential(torch.nn.Linear(5, 6), norm, torch.nn.Linear(6, 1))
 
 
-@mock.patch.object(library, "launch", stand_in)
 class Operator(unittest.TestCase):
     def setUp(self):
         torch.manual_seed(0)
-
-    def test_results_and_gradients_are_pytorchs(self):
-        for shape in sorted(set(SHAPES)):
-            self.assertTrue(agrees(shape, "cpu"))
+        self.enterContext(torch.device("cuda"))
 
     def test_a_compiled_model_trains_as_with_pytorchs(self):
         theirs, ours = model(torch.nn.LayerNorm((4, 6))), model(LayerNorm((4, 6)))
@@ -52,7 +31,7 @@ class Operator(unittest.TestCase):
 
     def test_views_autocast_and_no_parameters(self):
         x = torch.randn(9, 8, dtype=torch.bfloat16).t()[1:]
-        with torch.autocast("cpu"):
+        with torch.autocast("cuda"):
             y = LayerNorm(9, elementwise_affine=False)(x)
         torch.testing.assert_close(y, torch.nn.functional.layer_norm(x.float(), [9]))
 
@@ -63,8 +42,7 @@ class Operator(unittest.TestCase):
 
     def test_the_operator_is_registered_soundly(self):
         tensors = [torch.randn(size, requires_grad=True) for size in [(2, 3), 3, 3]]
-        checks = ("test_schema", "test_autograd_registration", "test_faketensor")
-        torch.library.opcheck(operators.forward, (*tensors, 1e-5), test_utils=checks)
+        torch.library.opcheck(operators.forward, (*tensors, 1e-5))
 
 
 class Misuse(unittest.TestCase):

@@ -1,8 +1,20 @@
 """Completes the device, once PyTorch has been imported."""
 
+import contextlib
+import os
+
 import torch
 
-from warpcamp.pytorch import copies, kernel_sources, loader, operators, parallel, profiler, tensors
+from warpcamp.pytorch import (
+    copies,
+    kernel_sources,
+    legacy_types,
+    loader,
+    operators,
+    parallel,
+    profiler,
+    tensors,
+)
 
 # As `cudaRuntimeGetVersion` gives it.
 CUDA_VERSION = "13.2"
@@ -21,5 +33,18 @@ def install() -> None:
     # That path needs nested tensors, which the device lacks.
     torch.backends.mha.set_fastpath_enabled(False)
 
-    for part in [copies, tensors, operators, kernel_sources, loader, parallel, profiler]:
+    # OpenMP's note that it is loaded, which a crash or a kill would leave behind.
+    with contextlib.suppress(OSError):
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")
+
+    for part in [
+        copies,
+        tensors,
+        operators,
+        kernel_sources,
+        legacy_types,
+        loader,
+        parallel,
+        profiler,
+    ]:
         part.install()

@@ -5,6 +5,7 @@ import itertools
 import os
 import weakref
 from collections.abc import Callable
+from typing import Self
 
 import torch
 
@@ -28,7 +29,7 @@ def _run_step(key: int, *_: int) -> None:
     try:
         with torch.inference_mode():
             _steps[key]()
-    except BaseException as failure:
+    except BaseException as failure:  # noqa: BLE001
         _failures.append(failure)
 
 
@@ -98,7 +99,7 @@ class GraphBase:
 
     _capture: _Capture | None = None
 
-    def __new__(cls, keep_graph: bool = False) -> "GraphBase":
+    def __new__(cls, keep_graph: bool = False) -> Self:
         return super().__new__(cls)
 
     def capture_begin(

@@ -69,6 +69,8 @@ def keep_workers_in_process() -> None:
         return _as_if_by(workers, loader.num_workers, usual(alone))
 
     DataLoader.__iter__ = iterate
+    # It would warn of more workers than this machine has cores.
+    DataLoader.check_worker_number_rationality = lambda loader: None
 
 
 def _time_fetches(fetcher: Any) -> None:

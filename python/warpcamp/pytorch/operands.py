@@ -52,6 +52,8 @@ class Operands:
         # The operands in memory that is not PyTorch's own. Their views are copies.
         self.foreign: list[Operand] = []
         self._misplaced: str | None = None
+        # The index of each one that is written, and where its view began.
+        self._written: list[tuple[int, int]] = []
 
     def convert(self, value: Any, parameter: Parameter) -> Any:
         """What the CPU's kernel gets in the place of an argument."""
@@ -88,8 +90,12 @@ class Operands:
         view = library.host_view(tensor._cdata)
         is_foreign = view is None
         if is_foreign:
-            view = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CPU)
+            view = torch.empty_strided(
+                tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CPU
+            )
             self.foreign.append(Operand(tensor, view, role))
+        if role is not Role.READ:
+            self._written.append((len(self.all), view.data_ptr()))
         self.all.append(Operand(tensor, view, role))
         return view
 
@@ -107,12 +113,15 @@ class Operands:
     def return_foreign(self) -> None:
         for tensor, view, role in self.foreign:
             if role is not Role.READ:
-                device.call("warpcampOperandTransfer", tensor.data_ptr(), view.data_ptr(), span(view))
+                device.call(
+                    "warpcampOperandTransfer", tensor.data_ptr(), view.data_ptr(), span(view)
+                )
 
     def follow_resizes(self) -> None:
         """An operator may give its `out` another shape, and other memory with it."""
-        for index, (tensor, view, role) in enumerate(self.all):
-            if role is not Role.READ and view.shape != tensor.shape:
+        for index, address in self._written:
+            tensor, view, role = self.all[index]
+            if view.shape != tensor.shape or view.data_ptr() != address:
                 contents = view.clone()
                 resized = library.host_view(tensor.resize_(view.shape)._cdata)
                 self.all[index] = Operand(tensor, resized.copy_(contents), role)

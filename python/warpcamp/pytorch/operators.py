@@ -26,6 +26,8 @@ from warpcamp.pytorch.tensors import span
 # Operators that PyTorch would otherwise make of several, and that a GPU does in one.
 FUSED = ("aten::convolution", "aten::convolution_backward")
 FUSED_PREFIX = "aten::_foreach_"
+# The CPU's `out` forms of these resize their results on the way, and warn of it.
+WITH_OWN_RESULTS = {"aten::mse_loss", "aten::smooth_l1_loss"}
 # In-place operators that do not read what they overwrite.
 FILLS = {
     "aten::bernoulli_",
@@ -191,6 +193,9 @@ class Operator:
             sizes.append(min(extent, view.nbytes))
             flags = IS_WRITTEN * (role is not Role.READ) | IS_DENSE * (extent <= view.nbytes)
             words += tensor.data_ptr(), extent, flags
+            if role is Role.UPDATE:
+                # It is read too. Any race on it is found by the write.
+                words += tensor.data_ptr(), extent, 0
         # A GPU launches nothing for empty tensors.
         if not any(sizes):
             return
@@ -198,7 +203,9 @@ class Operator:
         if self.name in costs.PARTIAL:
             words[2] &= ~IS_DENSE
         description = struct.pack(f"{NAME_BYTES}s{len(words)}Q", self.name.encode(), *words)
-        step = (graphs.replay_function, graphs.add_step(replay)) if replay else (ctypes.c_void_p(), 0)
+        step = (
+            (graphs.replay_function, graphs.add_step(replay)) if replay else (ctypes.c_void_p(), 0)
+        )
         stream = device.current_stream()
         device.call("warpcampOperator", stream, description, len(description) // 8, *work, *step)
 
@@ -237,7 +244,10 @@ def install() -> None:
     composite = registered("CompositeExplicitAutograd")
     is_whole = {name for name in composite if not name.endswith(("out", "Out"))}
     fused = {name for name in is_whole if name in FUSED or name.startswith(FUSED_PREFIX)}
-    through_out = registered("CompositeExplicitAutogradNonFunctional")
+    through_out = registered("CompositeExplicitAutogradNonFunctional") - WITH_OWN_RESULTS
     names = (registered("CPU") - through_out) | fused | set(kernels.OWN)
     for name in names - registered("CUDA"):
         register(name, _kernel(name))
+    for library_name in ["cudnn", "miopen"]:
+        for overload in ["", ".Tensor"]:
+            register(f"aten::_use_{library_name}_ctc_loss{overload}", lambda *_: False)

@@ -59,7 +59,10 @@ def _gather(tensors: Sequence[Tensor], dim: int, destination: int | None) -> Ten
 def install() -> None:
     # What `torch.nn.DataParallel` is written on.
     vars(torch._C).update(
-        _broadcast=_broadcast, _broadcast_coalesced=_broadcast_all, _scatter=_scatter, _gather=_gather
+        _broadcast=_broadcast,
+        _broadcast_coalesced=_broadcast_all,
+        _scatter=_scatter,
+        _gather=_gather,
     )
     torch.cuda.nccl.is_available = lambda tensors: False
 

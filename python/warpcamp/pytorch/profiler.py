@@ -8,6 +8,7 @@ clock, and each launch is added to the operator that made it.
 import bisect
 import functools
 import json
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,7 +23,6 @@ NOTE = "Times are predicted by warpcamp. The host's own computation takes none o
 OPERATOR_LAUNCH = "an operator's launch"
 # In microseconds. Events keep their order by this much, even where no time passes between them.
 TICK = 1e-6
-
 
 
 @dataclass
@@ -81,7 +81,7 @@ def _on_timeline(events: list[Any], log: _Log, start_nanos: int, use_device: Any
     edges = sorted({edge for it in events for edge in (it.time_range.start, it.time_range.end)})
 
     def since_start(nanos: int, time: float) -> float:
-        return (nanos - log.start) / 1e3 + TICK * bisect.bisect_left(edges, time)
+        return (nanos - log.start) / 1e3 + TICK * (1 + bisect.bisect_left(edges, time))
 
     def moved(time: float) -> float:
         done = bisect.bisect_left(times, time)
@@ -91,8 +91,14 @@ def _on_timeline(events: list[Any], log: _Log, start_nanos: int, use_device: Any
         number = len(events) + 1 + last_id
         events.append(
             FunctionEvent(
-                number, name, start_us=start, end_us=end, stack=[], input_shapes=[],
-                use_device=use_device, **details
+                number,
+                name,
+                start_us=start,
+                end_us=end,
+                stack=[],
+                input_shapes=[],
+                use_device=use_device,
+                **details,
             )
         )
 
@@ -130,12 +136,17 @@ def _trace(events: list[Any]) -> dict[str, Any]:
             "ph": "X",
             "ts": event.time_range.start,
             "dur": event.time_range.elapsed_us(),
-            "pid": f"GPU {event.device_index} (predicted)" if is_on_gpu else "Host (predicted)",
-            "tid": f"stream {event.device_resource_id}" if is_on_gpu else event.thread,
+            "pid": event.device_index if is_on_gpu else os.getpid(),
+            "tid": event.device_resource_id if is_on_gpu else event.thread,
             "args": {"Input Dims": event.input_shapes} if event.input_shapes else {},
         }
 
-    return {"traceEvents": [entry(event) for event in events], "otherData": {"basis": "predicted"}}
+    entries = [entry(event) for event in events]
+    for process in {entry["pid"] for entry in entries}:
+        name = "Host" if process == os.getpid() else f"GPU {process}"
+        label = {"name": f"{name} (predicted)"}
+        entries.append({"name": "process_name", "ph": "M", "pid": process, "args": label})
+    return {"traceEvents": entries, "otherData": {"basis": "predicted"}}
 
 
 class _Profile(torch.autograd.profiler.profile):
@@ -152,7 +163,7 @@ class _Profile(torch.autograd.profiler.profile):
         self._log = _Log(clock.predicted.value)
         super()._start_trace()
 
-    def __exit__(self, *exception: Any) -> Any:
+    def __exit__(self, *exception: object) -> Any:
         if self.enabled and self._log:
             if self.use_device:
                 torch.cuda.synchronize()
@@ -166,8 +177,8 @@ class _Profile(torch.autograd.profiler.profile):
         events = super()._parse_kineto_results(result, *args, **kwargs)
         if not (self._log and self._is_predicted()):
             return events
-        events = _on_timeline(events, self._log, result.trace_start_ns(), self.use_device)
-        return [it for it in events if self.use_cpu or it.device_type == DeviceType.CUDA]
+        kept = events if self.use_cpu else []
+        return _on_timeline(kept, self._log, result.trace_start_ns(), self.use_device)
 
     def key_averages(self, *args: Any, **kwargs: Any) -> Any:
         return self._noted(super().key_averages(*args, **kwargs))
@@ -194,6 +205,8 @@ def install() -> None:
     def supported_activities() -> set[ProfilerActivity]:
         return {ProfilerActivity.CPU, ProfilerActivity.CUDA}
 
+    # Otherwise it logs each start and stop.
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     torch.autograd._supported_activities = supported_activities
     torch.autograd.profiler._supported_activities = supported_activities
     torch.autograd.profiler.profile = _Profile

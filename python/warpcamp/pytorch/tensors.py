@@ -56,7 +56,14 @@ def _new_storage(cls: Any, *args: Any, **kwargs: Any) -> Any:
     return create(size_or_bytes, dtype=torch.uint8, device=device).untyped_storage()
 
 
+def _resize_storage(storage: Any, size: int) -> Any:
+    if storage.device.type == "cuda":
+        raise NotImplementedError("warpcamp's emulator cannot resize a storage; resize its tensor")
+    return torch._C.StorageBase.resize_(storage, size)
+
+
 def install() -> None:
+    torch.UntypedStorage.resize_ = _resize_storage
     torch.UntypedStorage.__new__ = staticmethod(_new_storage)
     register("aten::set_", _set_to_nothing)
     register("aten::record_stream", _record_stream)

@@ -1,5 +1,6 @@
 //! Holds the model up against published measurements.
 
+mod operators;
 mod pages;
 mod trial;
 
@@ -17,6 +18,12 @@ use crate::data;
 
 /// Rewrites the pages. Given some `words`, it prints the rows that have them all instead.
 pub fn run(words: &[String]) -> Result<()> {
+    let operators = operators::trials()?;
+    if words == ["operators"] {
+        let tables = "{rows: operators}\n\n{misses: operators}\n\n{summary: operators}";
+        println!("{}", operators::fill(tables, &operators));
+        return Ok(());
+    }
     let mut timings = timings()?;
     timings.retain(|timing| words.iter().all(|word| timing.has(word)));
     ensure!(!timings.is_empty(), "no row of timings.csv has all of {words:?}");
@@ -36,7 +43,8 @@ pub fn run(words: &[String]) -> Result<()> {
     }
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
     for (name, template) in [("accuracy.md", "page.md"), ("accuracy-rows.md", "rows.md")] {
-        std::fs::write(docs.join(name), pages::fill(&read(template)?, &trials)?)
+        let page = operators::fill(&pages::fill(&read(template)?, &trials)?, &operators);
+        std::fs::write(docs.join(name), page)
             .with_context(|| format!("cannot write docs/{name}"))?;
     }
     Ok(())

@@ -1,4 +1,4 @@
-"""Shows what torch.compile captures, and when it compiles again. It needs no GPU."""
+"""Shows what torch.compile captures, and when it compiles again."""
 
 from collections.abc import Callable
 

@@ -28,6 +28,16 @@ pub fn confine_program(command: &mut Command, readable: &[&Path]) -> io::Result<
     Ok(())
 }
 
+/// For a script on the emulator. What it compiles goes into the listing's own cache.
+pub fn confine_script(command: &mut Command, readable: &[&Path], cache: &Path) -> io::Result<()> {
+    if is_in_room() {
+        let mut policy = policy::for_script(readable, Some(cache));
+        policy.writable.push(std::env::temp_dir());
+        command.confine(&policy)?;
+    }
+    Ok(())
+}
+
 /// Starts Python, for a script in `folder`.
 pub fn python(folder: &Path) -> io::Result<Command> {
     if !is_in_room() {

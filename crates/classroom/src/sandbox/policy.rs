@@ -55,6 +55,14 @@ pub fn for_check(folder: &Path, tools: Vec<PathBuf>, limits: Limits, has_gpu: bo
     }
 }
 
+/// For a learner's script. `torch.compile` has to write in `folder`, so the script keeps the check's
+/// own system calls, which are a compiler's.
+pub fn for_script(own: &[&Path], folder: Option<&Path>) -> Policy {
+    let mut policy = Policy { system_calls: SystemCalls::All, ..for_host_code(own) };
+    policy.writable.extend(folder.map(PathBuf::from));
+    policy
+}
+
 /// For a learner's program, whose own files are `own`. It inherits the check's policy as well.
 pub fn for_host_code(own: &[&Path]) -> Policy {
     Policy { system_calls: SystemCalls::Compute, ..for_fork_server(own) }

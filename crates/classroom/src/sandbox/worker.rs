@@ -136,6 +136,12 @@ impl<M: Machine> Machine for Confining<M> {
         self.hides_card.then_some(&CardError::Withheld)
     }
 
+    fn confine_script(&self, command: &mut Command, readable: &[&Path]) -> Result<(), CheckError> {
+        let policy = policy::for_script(readable, command.get_current_dir());
+        command.confine(&policy).map_err(|error| CheckError::Device(error.to_string()))?;
+        Ok(())
+    }
+
     fn confine(&self, command: &mut Command, readable: &[&Path]) -> Result<(), CheckError> {
         let policy = policy::for_host_code(readable);
         command.confine(&policy).map_err(|error| CheckError::Device(error.to_string()))?;

@@ -3,14 +3,16 @@
 mod busy;
 mod card;
 mod results;
+mod script;
 mod speed;
 mod task;
 
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use warpcamp_diagnostics::{Fact, Finding};
 use warpcamp_launch::{Basis, Device};
-use warpcamp_process::Interrupts;
+use warpcamp_process::{Interrupts, ScratchFolder};
 use warpcamp_runtime::{Backend, Brief, Checks, Outcome, Program, Settings};
 use warpcamp_toolchain::Source;
 
@@ -25,6 +27,9 @@ use crate::{fallback, host, target};
 struct Check<'a> {
     task: &'a ProgramTask,
     attempt: &'a Attempt<'a>,
+    /// The starter's run of the last case, if its results have been needed.
+    starter: Cell<Option<Outcome>>,
+    script_folders: RefCell<Vec<ScratchFolder>>,
 }
 
 impl Judge for ProgramTask {
@@ -33,7 +38,11 @@ impl Judge for ProgramTask {
     }
 
     fn scenario(&self, _: u64) -> String {
-        let rules = include_str!("rules.md");
+        let rules = match (self.is_script(), self.harness) {
+            (false, _) => include_str!("rules.md"),
+            (true, None) => include_str!("script_rules.md"),
+            (true, Some(_)) => "",
+        };
         let Some(Target { speedup, busy }) = self.target else { return rules.into() };
         let busy = busy.map_or_else(String::new, |busy| {
             format!(", with the GPU more than {:.0}% busy", 100.0 * busy)
@@ -52,7 +61,14 @@ impl Judge for ProgramTask {
     fn judge(&self, attempt: &Attempt, report: &mut Report) -> Step<()> {
         report.set_device(attempt.machine.emulator()?);
         let interrupts = Interrupts::catch();
-        let judged = Check { task: self, attempt }.run(report);
+        let check = Check {
+            task: self,
+            attempt,
+            starter: Cell::default(),
+            script_folders: RefCell::default(),
+        };
+        let judged = check.run(report);
+        drop(check);
         interrupts.pass_on();
         judged
     }
@@ -63,7 +79,7 @@ impl Check<'_> {
         let Attempt { submission, seed, machine, progress } = *self.attempt;
         let source = submission.decoded()?;
         let (last, others) = self.task.cases.split_last().expect("a task has a case");
-        let case = last(seed);
+        let mut case = last(seed);
         let mut card = machine.card()?;
         if let Some(why) = card.and_then(|card| self.why_not_on(card, &case)) {
             fallback::leave_card_out(machine, why, report)?;
@@ -72,6 +88,11 @@ impl Check<'_> {
         let (program, warnings) = self.build(machine.emulator()?, &source, Purpose::Verdict)?;
         report.findings = warnings;
         program.device_code().for_each(|code| report.compiled.add_all_of(code));
+        if case.needs_starters_results() {
+            let starter = self.rehearse_ours(machine.emulator()?, self.task.starter, &case)?;
+            case.adopt_results(&starter);
+            self.starter.set(Some(starter));
+        }
 
         for case in others.iter().map(|case| case(seed)) {
             let settings = Settings { checks: Checks::All, ..self.settings(&case.brief) };
@@ -125,6 +146,12 @@ impl Check<'_> {
         purpose: Purpose,
     ) -> Step<(Program, Vec<Finding>)> {
         (self.attempt.progress)(Stage::Compiling);
+        if self.task.is_script() {
+            let (program, folder) =
+                script::prepare(self.attempt.machine, source, self.task.harness)?;
+            self.script_folders.borrow_mut().push(folder);
+            return Ok((program, Vec::new()));
+        }
         let (toolchain, sm) = device.target();
         let backend = Backend::of(device);
         host::require_built(match self.task.extension {
@@ -137,7 +164,7 @@ impl Check<'_> {
         Settings {
             gpus: self.task.gpus,
             brief: Some(Arc::new(brief.clone())),
-            limits: host::LIMITS,
+            limits: if self.task.is_script() { script::LIMITS } else { host::LIMITS },
             ..Settings::default()
         }
     }

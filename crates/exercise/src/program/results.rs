@@ -49,7 +49,8 @@ fn mismatch(
     if missing > 0 {
         let message = format!("{missing} of the {count} elements of `{name}` are never handed in");
         return Some(
-            Finding::error(Kind::Mismatch, message).help("hand results in with `warpcamp::output`"),
+            Finding::error(Kind::Mismatch, message)
+                .help("hand results in with `warpcamp::output`, or in a script with `data.output`"),
         );
     }
     let allowed =

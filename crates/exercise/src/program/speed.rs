@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use warpcamp_diagnostics::{Fact, Finding, Kind};
 use warpcamp_launch::{Basis, CardError, Device, TimingError};
-use warpcamp_model::Seconds;
+use warpcamp_model::{Gpu, Seconds};
 use warpcamp_runtime::{Brief, Checks, Effort, Outcome, Program, Settings};
 use warpcamp_toolchain::Source;
 
@@ -94,7 +94,10 @@ impl Check<'_> {
         report.timeline = Some(timeline);
         let Some(usual) = self.task.target else { return Ok(()) };
 
-        let starter = self.time_ours(runs, self.task.starter)?;
+        let starter = match self.starter.take().filter(|_| timeline.basis == Basis::Predicted) {
+            Some(outcome) => Run::of(outcome),
+            None => self.time_ours(runs, self.task.starter)?,
+        };
         let speedup = |time: Seconds| starter.seconds.0 / time.0.max(1e-9);
         let known_solution = OnceCell::new();
         let solution = || {
@@ -143,6 +146,8 @@ impl Check<'_> {
         let title = format!("Timeline, {}", timeline.basis);
         report.drawings.push(Drawing { title, lines: runs.timed.outcome.timeline.lines() });
         report.facts.extend(facts(&timeline, scores[0], starter.seconds));
+        let gpu = self.attempt.machine.emulator()?.gpu();
+        report.facts.extend(runs.case.model_operations.map(|count| mfu(count, &timeline, gpu)));
         report.facts.extend(excuse.map(|excuse| excuse.fact()));
         if let Some(percent) = runs.timed.outcome.nvml_percent {
             report.facts.push(Fact::new("NVML", format!("{percent}% busy, over its last sample")));
@@ -185,6 +190,21 @@ fn facts(timeline: &Timeline, speedup: Score, starter: Seconds) -> [Fact; 3] {
         Fact::new("throughput", throughput),
         Fact::new("busy", format!("{:.1}%, {basis}{wanted}", 100.0 * busy)),
     ]
+}
+
+/// Model FLOP/s utilisation: the share of the GPU's peak that the model's own arithmetic takes.
+fn mfu(operations: f64, Timeline { seconds, basis, .. }: &Timeline, gpu: &Gpu) -> Fact {
+    let peak = |lanes: u32| 2.0 * f64::from(lanes * gpu.sms) * gpu.cycles_per_second();
+    let percent = |lanes| 100.0 * operations / seconds.0.max(1e-9) / peak(lanes);
+    let text = format!(
+        "{:.1}% of the FP32 peak = {:.1} GFLOP ÷ {seconds} ÷ {:.1} TFLOP/s, {basis}; {:.1}% of the \
+         tensor cores'",
+        percent(gpu.fp32_lanes),
+        operations / 1e9,
+        peak(gpu.fp32_lanes) / 1e12,
+        percent(gpu.tensor_fp16_macs.max(gpu.fp32_lanes)),
+    );
+    Fact::new("MFU", text)
 }
 
 #[cfg(test)]

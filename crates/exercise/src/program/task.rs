@@ -9,6 +9,8 @@ pub struct ProgramTask {
     pub extension: &'static str,
     pub starter: &'static str,
     pub solution: &'static str,
+    /// For a script that is not run by itself: the Python that imports it and uses what it defines.
+    pub harness: Option<&'static str>,
     pub gpus: usize,
     /// It calls one of NVIDIA's libraries, which a machine with a GPU may not have.
     pub needs_library: bool,
@@ -30,10 +32,12 @@ pub struct Target {
 #[derive(Default)]
 pub struct ProgramCase {
     pub brief: Brief,
-    /// One for each result.
+    /// One for each result. An empty one is to be whatever the starter gives.
     pub expected: Vec<Vec<f64>>,
     /// How far a result may be from its reference, as a share of the largest of those.
     pub tolerance: f64,
+    /// Those that the model itself needs, if it is a training run whose MFU is to be shown.
+    pub model_operations: Option<f64>,
 }
 
 impl ProgramTask {
@@ -43,12 +47,17 @@ impl ProgramTask {
         extension: "cu",
         starter: "",
         solution: "",
+        harness: None,
         gpus: 1,
         needs_library: false,
         cases: &[],
         target: None,
         rule: |_| None,
     };
+
+    pub(super) fn is_script(&self) -> bool {
+        self.extension == "py"
+    }
 
     /// The last case's inputs, and how many GPUs it has.
     pub fn inputs(&self) -> Option<(Brief, usize)> {
@@ -59,7 +68,7 @@ impl ProgramTask {
 impl ProgramCase {
     pub fn of(sizes: &[(&'static str, usize)]) -> Self {
         let brief = Brief { sizes: sizes.into(), ..Brief::default() };
-        Self { brief, expected: Vec::new(), tolerance: 1e-4 }
+        Self { brief, tolerance: 1e-4, ..Self::default() }
     }
 
     /// Such as "n = 5".
@@ -88,5 +97,25 @@ impl ProgramCase {
         self.brief.wanted.push(Wanted { name, count: expected.len(), handover });
         self.expected.push(expected);
         self
+    }
+
+    /// A result on the host, where the starter is right and only slow.
+    pub fn starters_result(mut self, name: &'static str, count: usize) -> Self {
+        self.brief.wanted.push(Wanted { name, count, handover: Handover::Host });
+        self.expected.push(Vec::new());
+        self
+    }
+
+    pub(super) fn needs_starters_results(&self) -> bool {
+        self.brief.wanted.iter().zip(&self.expected).any(|(it, known)| it.count > known.len())
+    }
+
+    pub(super) fn adopt_results(&mut self, starter: &Outcome) {
+        let results = starter.ledger.iter().flat_map(|ledger| &ledger.results);
+        for (expected, result) in self.expected.iter_mut().zip(results).filter(|it| it.0.is_empty())
+        {
+            let value = |bits: &Option<u32>| f64::from(bits.map_or(f32::NAN, f32::from_bits));
+            *expected = result.iter().map(value).collect();
+        }
     }
 }

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::memory::charge_for_allocation;
 use super::prelude::*;
 use crate::state::block_cache::{Request, Statistics};
+use crate::state::pages::page_bytes;
 use crate::timeline::Track;
 use crate::work::operators::{Operand, Operator, OperatorWork, Pipe};
 use crate::work::{self, Work, wait};
@@ -154,8 +155,8 @@ fn release_pool(session: &mut Session, pool: u64) -> CallResult {
 }
 
 /// PyTorch caches pinned blocks too, in sizes that are powers of two.
-fn allocate_pinned(session: &mut Session, out: Out<u64>, bytes: u64) -> CallResult {
-    let bytes = bytes.checked_next_power_of_two().unwrap_or(u64::MAX);
+fn allocate_pinned(session: &mut Session, out: Out<u64>, wanted: u64) -> CallResult {
+    let bytes = wanted.max(page_bytes()).checked_next_power_of_two().unwrap_or(u64::MAX);
     let Session { tensors, memory, races, host, .. } = session;
     let address = match tensors.reuse_pinned(memory, races, bytes, host.time()) {
         Some(address) => address,
@@ -164,6 +165,9 @@ fn allocate_pinned(session: &mut Session, out: Out<u64>, bytes: u64) -> CallResu
             session.tensors.add_pinned(&mut session.memory, bytes, session.caller.site)?
         }
     };
+    if address.is_multiple_of(page_bytes()) {
+        session.memory.heap.pinned_tensor_ends.insert(address, address + wanted);
+    }
     session.memory.write(out, address)
 }
 

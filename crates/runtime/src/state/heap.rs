@@ -122,6 +122,8 @@ pub struct Heap {
     versions: HashMap<u64, u64>,
     /// The starts of the ranges that are free for shared buffers.
     vacancies: VecDeque<u64>,
+    /// By its start, the end of each pinned tensor that has its last page to itself.
+    pub pinned_tensor_ends: BTreeMap<u64, u64>,
     /// What is left of the range that segments are mapped in.
     segment_room: Range<u64>,
     shared_file: File,
@@ -147,6 +149,7 @@ impl Heap {
             sites: BTreeSet::new(),
             versions: HashMap::new(),
             vacancies,
+            pinned_tensor_ends: BTreeMap::new(),
             segment_room: 0..0,
             shared_file,
             shared_bytes: 0,
@@ -193,7 +196,10 @@ impl Heap {
         if let Some(Registration { start, bytes, .. }) = self.registration(range.start) {
             return range.start..range.end.min(start + bytes);
         }
-        if range.end == self.base(range.start) + self.buffer_bytes(range.start) {
+        let tensor = self.pinned_tensor_ends.range(..=range.start).next_back();
+        if tensor.is_some_and(|(_, &end)| end == range.end)
+            || range.end == self.base(range.start) + self.buffer_bytes(range.start)
+        {
             return range.start..range.end.next_multiple_of(page_bytes());
         }
         range.clone()

@@ -35,6 +35,21 @@ impl Cause<'_> {
             _ => "launch fewer, larger kernels, or replay them from a graph",
         }
     }
+
+    fn remedy_in_pytorch(&self) -> &'static str {
+        match self.track {
+            Track::Allocation => {
+                "warm up first, keep the shapes the same, and do not empty the cache"
+            }
+            _ if self.is_copy => "pin the host's memory, and copy with `non_blocking=True`",
+            Track::Wait => {
+                "keep values on the GPU until they are needed, and give a slow DataLoader workers"
+            }
+            _ => {
+                "use fewer, larger operators, fuse them with torch.compile, or replay a CUDA graph"
+            }
+        }
+    }
 }
 
 impl Timeline {
@@ -58,13 +73,18 @@ impl Timeline {
             cause.idle += part.end - part.start - covered(&busy, &part);
         }
         let share = |nanos: Nanos| nanos as f64 / self.length().max(1) as f64;
+        // A model's launches are spread over many lines, of which none need stand out.
+        let is_pytorch = self.spans.iter().any(|span| span.is_estimate);
+        let least = if is_pytorch { WORTH_SAYING / 4.0 } else { WORTH_SAYING };
         let mut causes: Vec<_> =
-            causes.into_values().filter(|cause| share(cause.idle) > WORTH_SAYING).collect();
+            causes.into_values().filter(|cause| share(cause.idle) > least).collect();
         causes.sort_by_key(|cause| Reverse(cause.idle));
 
         let idle = 1.0 - share(covered(&busy, &self.window));
         let message = format!("no kernel runs for {:.0}% of the time", 100.0 * idle);
-        let advice = Finding::advice(Kind::Idle, message).help(causes.first()?.remedy());
+        let worst = causes.first()?;
+        let remedy = if is_pytorch { worst.remedy_in_pytorch() } else { worst.remedy() };
+        let advice = Finding::advice(Kind::Idle, message).help(remedy);
         let mut advice = UnresolvedFinding::from(advice);
         for cause in causes.iter().take(MAX_CAUSES) {
             let percent = 100.0 * share(cause.idle);

@@ -8,7 +8,7 @@ use warpcamp_emulator::{DevicePtr, Usage};
 use warpcamp_model::{Gpu, Seconds};
 
 use super::{Effect, unwritten};
-use crate::figures::{Figures, Nanos, micros, transfer};
+use crate::figures::{Nanos, micros, transfer};
 use crate::findings::Site;
 use crate::session::Session;
 use crate::state::layout::touch_of_range;
@@ -58,11 +58,11 @@ impl Pipe {
     pub(crate) const ALL: [Self; 4] = [Self::Fp32, Self::Fp64, Self::Tf32, Self::Half];
 
     /// What a library reaches on a large product, in operations a nanosecond.
-    fn rate(self, gpu: &Gpu, figures: &Figures) -> f64 {
+    fn rate(self, gpu: &Gpu) -> f64 {
         let fp32 = 1e3 * gpu.cublas_fp32_tflops;
         let peak = |lanes: u32| 2.0 * f64::from(lanes * gpu.sms) * gpu.cycles_per_second() / 1e9;
         let tensor_peak = peak(gpu.tensor_fp16_macs) / gpu.tensor_fp32_sum_slowdown;
-        let half = figures.library_tensor_share * tensor_peak;
+        let half = gpu.cublas_bf16_share * tensor_peak;
         match self {
             Self::Fp32 => fp32,
             Self::Fp64 => fp32 * f64::from(gpu.fp64_lanes) / f64::from(gpu.fp32_lanes),
@@ -76,11 +76,11 @@ impl Pipe {
 impl OperatorWork {
     /// On the GPU, with its launch.
     pub fn estimate(self, gpu: &Gpu) -> Seconds {
-        Seconds((micros(gpu.launch_us) + self.nanos(gpu, &Figures::of(gpu))) as f64 / 1e9)
+        Seconds((micros(gpu.launch_us) + self.nanos(gpu)) as f64 / 1e9)
     }
 
-    fn nanos(self, gpu: &Gpu, figures: &Figures) -> Nanos {
-        let computing = transfer(self.operations, self.pipe.rate(gpu, figures));
+    fn nanos(self, gpu: &Gpu) -> Nanos {
+        let computing = transfer(self.operations, self.pipe.rate(gpu));
         // Nothing on a GPU takes a year, so this only keeps a false description from overflowing.
         computing.max(transfer(self.bytes, gpu.copy_gbs)).min(1 << 55)
     }
@@ -125,7 +125,7 @@ pub fn run(
     let setup = &session.setup;
     let figures = &setup.figures;
     let launch_us = if placement.is_in_graph { figures.graph_node_us } else { setup.gpu.launch_us };
-    let nanos = micros(launch_us) + operator.work.nanos(&setup.gpu, figures);
+    let nanos = micros(launch_us) + operator.work.nanos(&setup.gpu);
     let nanos = (nanos as f64 * setup.settings.kernel_time_scale.unwrap_or(1.0)).round() as Nanos;
     let effect = Effect::new(operator.name.clone(), Track::Kernels, nanos, touches);
     Ok(Effect {

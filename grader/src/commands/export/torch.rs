@@ -179,7 +179,8 @@ fn summary(passes: &[Checked], out: &Path) -> String {
         "Wrote {}\n\n{}\n\
          Copy that folder to a machine with an NVIDIA GPU, PyTorch and nvcc. Beside it, run\n\n    \
          python -m {PACKAGE}\n\n\
-         to compare it with PyTorch's. In a model, use `from {PACKAGE} import LayerNorm`.",
+         to compare it with PyTorch's; with no GPU, `warpcamp run -m {PACKAGE}` does that on the \
+         emulator. In a model, use `from {PACKAGE} import LayerNorm`.",
         out.join(PACKAGE).display(),
         passes.iter().map(line).collect::<String>(),
     )

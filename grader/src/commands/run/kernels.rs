@@ -18,6 +18,8 @@ pub struct Kernel<'a> {
     /// The parts of that for page migration, and for memory that stays beyond a link.
     migrating: f64,
     streaming: f64,
+    /// It is an operator of PyTorch's.
+    is_estimate: bool,
     /// One for each launch that was emulated.
     profiles: Vec<&'a Profile>,
 }
@@ -36,6 +38,7 @@ pub fn costliest(outcome: &Outcome) -> Vec<Kernel<'_>> {
                 seconds: 0.0,
                 migrating: 0.0,
                 streaming: 0.0,
+                is_estimate: span.is_estimate,
                 profiles,
             });
             kernels.len() - 1
@@ -63,8 +66,9 @@ impl Kernel<'_> {
     pub fn rows(&self, gpu: &Gpu) -> Vec<String> {
         let Self { name, launches, seconds, .. } = *self;
         let each = Seconds(seconds / launches as f64);
+        let mark = if self.is_estimate { ", estimated" } else { "" };
         let mut rows =
-            vec![format!("  {}: {} = {launches} × {each}", plain(name), Seconds(seconds))];
+            vec![format!("  {}: {} = {launches} × {each}{mark}", plain(name), Seconds(seconds))];
         let Some(profile) = typical_launch(&self.profiles) else { return rows };
         let mut report = kernel_report(gpu, profile, each);
         let occupancy = 100.0 * report.occupancy;

@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::Value;
-use warpcamp_classroom::sandbox::listing::confine_program;
+use warpcamp_classroom::sandbox::listing::{confine_program, confine_script};
 use warpcamp_exercise::{
     Exercise, Finding, Kind, Machine, ProgramTask, REFERENCE_GPU, Severity, Stage, Submission,
     reference_beside,
@@ -27,7 +27,7 @@ use warpcamp_runtime::{Backend, Build, Checks, Effort, Ending, Limits, Program, 
 use warpcamp_toolchain::Toolchain;
 
 use self::reports::{Profiled, Ran};
-use self::script::Script;
+use self::script::{Orphans, Script};
 use self::show::Summary;
 use super::report_file::ReportFile;
 use super::sweep::{self, HOW_TO_TAKE_A_MACRO, Sweep};
@@ -251,8 +251,13 @@ fn run_once(
         let display = progress.clone();
         let Run { sanitize, sample, .. } = *arguments;
         let listener = Arc::new(move |wait: &_| display.note(&show::wait(wait, sanitize, sample)));
-        let run =
-            |program: Program| program.heard_by(listener).run(gpu, &settings, &confine_program);
+        let _orphans = matches!(subject, Subject::Script(_)).then(Orphans::adopt).transpose()?;
+        let cache = devices.store()?;
+        let confine = |command: &mut _, readable: &[&Path]| match subject {
+            Subject::Script(_) => confine_script(command, readable, cache.root()),
+            _ => confine_program(command, readable),
+        };
+        let run = |program: Program| program.heard_by(listener).run(gpu, &settings, &confine);
         let outcome = build.program.map(run).transpose()?;
         anyhow::Ok((device, gpu, why_predicted, build.findings, outcome))
     };
@@ -332,11 +337,10 @@ impl Run {
         let is_for_compiler = !(self.includes.is_empty() && self.defines.is_empty())
             || self.optimisation > 0
             || self.has_fast_math
-            || self.has_per_thread_streams()
-            || self.inputs.is_some();
+            || self.has_per_thread_streams();
         ensure!(
             !is_for_compiler,
-            "-I, -D, -O, --use_fast_math, --default-stream and --inputs are not for a script. Its \
+            "-I, -D, -O, --use_fast_math and --default-stream are not for a script. Its \
              own arguments go after `--`"
         );
         Ok(Some((arguments, first)))
@@ -454,6 +458,9 @@ impl Run {
             let build = for_emulator.insert(subject.build(&devices.emulator, progress)?);
             exercise =
                 namesake.filter(|_| build.program.as_ref().is_some_and(Program::asks_for_data));
+        }
+        if let Subject::Script(_) = subject {
+            exercise = exercise.or(namesake.filter(|task| task.harness.is_none()));
         }
         let mut settings = self.settings(exercise);
         if let Subject::Script(_) = subject {

@@ -7,6 +7,9 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
+};
 use warpcamp_exercise::Machine;
 use warpcamp_launch::Device;
 use warpcamp_python::Environment;
@@ -70,4 +73,36 @@ pub fn run_on_card(
 fn visible_device(ordinal: u32) -> String {
     let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
     visible.split(',').nth(ordinal as usize).map_or_else(|| ordinal.to_string(), String::from)
+}
+
+/// While it lives, whatever a script leaves running becomes our child. Then all those are killed.
+///
+/// Killing the script's process group is not enough: ninja, for one, gives each compiler its own.
+pub struct Orphans(());
+
+impl Orphans {
+    pub fn adopt() -> Result<Self> {
+        set_child_subreaper(Some(getpid())).context("cannot watch the script's processes")?;
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Orphans {
+    fn drop(&mut self) {
+        // The children of each one that dies become ours in turn.
+        while let Some(child) = first_child() {
+            if kill_process(child, Signal::KILL).is_err()
+                || waitpid(Some(child), WaitOptions::empty()).is_err()
+            {
+                return;
+            }
+        }
+    }
+}
+
+fn first_child() -> Option<Pid> {
+    std::fs::read_dir("/proc/self/task").ok()?.flatten().find_map(|thread| {
+        let children = std::fs::read_to_string(thread.path().join("children")).ok()?;
+        Pid::from_raw(children.split_whitespace().next()?.parse().ok()?)
+    })
 }

@@ -88,6 +88,9 @@ impl<'a> Summary<'a> {
             true => format!("{}, {:.0}% busy, {basis}", figures.seconds, 100.0 * figures.busy),
             false => "no work was seen on the GPU".into(),
         };
+        if outcome.timeline.spans.iter().any(|span| span.is_estimate) {
+            last += "; PyTorch's operators are only estimated, from their bytes and operations";
+        }
         last.extend(
             outcome.nvml_percent.map(|percent| format!("; {percent}% by NVML's last sample")),
         );
@@ -115,6 +118,9 @@ impl<'a> Summary<'a> {
                 kernels.push(match launches.next_if(|next| next.0.kernel == *span.name) {
                     Some((profile, time)) => {
                         json!(kernel_report(self.gpu, profile, *time))
+                    }
+                    None if span.is_estimate => {
+                        json!({"name": &*span.name, "seconds": seconds, "estimate": true})
                     }
                     None => json!({"name": &*span.name, "seconds": seconds}),
                 });

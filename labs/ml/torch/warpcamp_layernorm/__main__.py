@@ -1,5 +1,6 @@
 """`python -m warpcamp_layernorm` compares the operator with PyTorch's: results, and then time."""
 
+import os
 import sys
 from collections.abc import Callable
 
@@ -12,9 +13,12 @@ LayerNormFunction = Callable[[Tensor, list[int], Tensor, Tensor], Tensor]
 
 # One comes twice, to show a kernel that leaves something behind in a __device__ variable.
 SHAPES = [(1, 5), (7, 33), (3, 5, 768), (3, 5, 768), (9, 4100)]
-TIMED_SHAPE = (16384, 1024)
 TOLERANCE = 1e-4
-ROUNDS = 50
+# Under `warpcamp run` the GPU is emulated: slow to run, and its clock is exact.
+IS_EMULATED = "WARPCAMP_EMULATOR_SOCKET" in os.environ
+TIMED_SHAPE = (512, 1024) if IS_EMULATED else (16384, 1024)
+ROUNDS = 1 if IS_EMULATED else 50
+BASIS = "predicted" if IS_EMULATED else "measured"
 
 
 def inputs(shape: tuple[int, ...], device: str) -> list[Tensor]:
@@ -57,7 +61,7 @@ def milliseconds(function: LayerNormFunction, tensors: list[Tensor]) -> float:
 
 def main() -> int:
     if not torch.cuda.is_available():
-        print("PyTorch finds no CUDA GPU here, and the operator needs one.", file=sys.stderr)
+        print("PyTorch finds no GPU. `warpcamp run -m` emulates one for a module.", file=sys.stderr)
         return 2
     torch.manual_seed(0)
     print(f"{'error':14}" + "".join(f"{name:>10}" for name in ["y", "dx", "dweight", "dbias"]))
@@ -67,8 +71,8 @@ def main() -> int:
 
     tensors = inputs(TIMED_SHAPE, "cuda")
     print(f"\nBoth passes of {TIMED_SHAPE} on {torch.cuda.get_device_name()}, Python included:")
-    print(f"  yours      {milliseconds(layer_norm, tensors):.3f} ms, measured")
-    print(f"  PyTorch's  {milliseconds(torch.nn.functional.layer_norm, tensors):.3f} ms, measured")
+    print(f"  yours      {milliseconds(layer_norm, tensors):.3f} ms, {BASIS}")
+    print(f"  PyTorch's  {milliseconds(torch.nn.functional.layer_norm, tensors):.3f} ms, {BASIS}")
     return 0
 
 

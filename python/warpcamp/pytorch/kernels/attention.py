@@ -104,7 +104,9 @@ def flash(
     scale: float | None = None,
 ) -> tuple[Any, ...]:
     seed = _new_seed()
-    output, logsumexp = _Attention(query, key, value, None, dropout, is_causal, scale, seed).forward()
+    output, logsumexp = _Attention(
+        query, key, value, None, dropout, is_causal, scale, seed
+    ).forward()
     state = torch.tensor([seed, 0], dtype=torch.uint64)
     results = torch.empty_like(query).copy_(output), logsumexp.contiguous()
     lengths = None, None, query.size(2), key.size(2)
@@ -130,7 +132,9 @@ def efficient(
     scale: float | None = None,
 ) -> tuple[Tensor, ...]:
     seed = _new_seed()
-    output, logsumexp = _Attention(query, key, value, bias, dropout, is_causal, scale, seed).forward()
+    output, logsumexp = _Attention(
+        query, key, value, bias, dropout, is_causal, scale, seed
+    ).forward()
     # A GPU's has room for a multiple of 32 rows.
     logsumexp = torch.nn.functional.pad(logsumexp, (0, -query.size(2) % 32)).contiguous()
     if not wants_logsumexp:

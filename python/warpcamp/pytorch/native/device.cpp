@@ -31,8 +31,9 @@ c10::DeviceIndex device_count() {
 
 c10::DeviceIndex index_of(c10::Device device) {
   const c10::DeviceIndex index = device.has_index() ? device.index() : own_device;
-  TORCH_CHECK(index < device_count(), "CUDA error: invalid device ordinal. There is no cuda:",
-              int(index), "; `warpcamp run --gpus N` emulates more GPUs");
+  TORCH_CHECK(index < device_count(),
+              "CUDA error: invalid device ordinal. There is no cuda:", int(index),
+              "; `warpcamp run --gpus N` emulates more GPUs");
   return index;
 }
 

@@ -95,8 +95,9 @@ std::int64_t choose_attention(const Tensor& query, const Tensor& key, const Tens
 // A tensor of the same shape on other bytes, which it does not own.
 at::TensorBase alias(const c10::TensorImpl& like, void* bytes, c10::Device device) {
   // An operator may resize its `out`, which the package then sees.
-  c10::Storage storage(c10::Storage::use_byte_size_t(), like.storage().sym_nbytes(), {bytes, device},
-                       device.is_cpu() ? c10::GetCPUAllocator() : nullptr, device.is_cpu());
+  c10::Storage storage(c10::Storage::use_byte_size_t(), like.storage().sym_nbytes(),
+                       {bytes, device}, device.is_cpu() ? c10::GetCPUAllocator() : nullptr,
+                       device.is_cpu());
   at::TensorBase tensor = at::detail::make_tensor_base<c10::TensorImpl>(
       std::move(storage), device.is_cpu() ? ON_HOST : ON_GPU, like.dtype());
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();

@@ -44,15 +44,11 @@ pub fn summary(trials: &[&Trial]) -> String {
             families.push(&trial.timing.family);
         }
     }
-    let mut text = format!(
-        "| Family | Rows | Median error | Worst error | Rows over {MISS}% |\n|---|---|---|---|---|\n"
-    );
-    for &family in &families {
-        text += &errors(family, &those(trials, |trial| trial.timing.family == *family));
-    }
-    if families.len() > 1 {
-        text += &errors("**all**", trials);
-    }
+    let errors = |trials: &[&Trial]| trials.iter().map(|trial| trial.error()).collect();
+    let of_family =
+        |family: &String| errors(&those(trials, |trial| trial.timing.family == *family));
+    let all = Some(("**all**", errors(trials))).filter(|_| families.len() > 1);
+    let mut text = error_table(families.iter().map(|it| (it.as_str(), of_family(it))).chain(all));
     let (pairs, swapped) = order(trials);
     let end = if swapped.is_empty() { "." } else { ":\n" };
     text +=
@@ -64,12 +60,25 @@ pub fn summary(trials: &[&Trial]) -> String {
     text
 }
 
-fn errors(label: &str, trials: &[&Trial]) -> String {
-    let mut errors: Vec<_> = trials.iter().map(|trial| trial.error().abs()).collect();
-    errors.sort_by(f64::total_cmp);
-    let (count, misses) = (errors.len(), errors.iter().filter(|&&error| error > MISS).count());
-    let (median, worst) = (errors[count / 2], errors[count - 1]);
-    format!("| {label} | {count} | {median:.0}% | {worst:.0}% | {misses} |\n")
+pub fn is_miss(error: f64) -> bool {
+    error.abs() > MISS
+}
+
+/// A row for each family, which comes with its errors.
+pub fn error_table<'a>(families: impl Iterator<Item = (&'a str, Vec<f64>)>) -> String {
+    let mut text = format!(
+        "| Family | Rows | Median error | Worst error | Rows over {MISS}% |\n|---|---|---|---|---|\n"
+    );
+    for (label, errors) in families {
+        let mut errors: Vec<_> = errors.into_iter().map(f64::abs).collect();
+        errors.sort_by(f64::total_cmp);
+        let count = errors.len();
+        let misses = errors.iter().filter(|&&error| is_miss(error)).count();
+        let median = errors[count / 2];
+        let worst = errors[count - 1];
+        text += &format!("| {label} | {count} | {median:.0}% | {worst:.0}% | {misses} |\n");
+    }
+    text
 }
 
 /// How many pairs clearly differ, and those of them, slower first, that the model swaps.

@@ -1,5 +1,5 @@
-// What extensions commonly use of PyTorch's CUDA libraries, which its CPU build lacks. It is written
-// on the part of c10 that serves every kind of device.
+// What extensions commonly use of PyTorch's CUDA libraries, which its CPU build lacks. It is
+// written on the part of c10 that serves every kind of device.
 #pragma once
 
 #include <c10/core/DeviceGuard.h>
@@ -9,9 +9,9 @@
 
 #include <map>
 
-#define C10_CUDA_CHECK(call)                                                        \
-  do {                                                                              \
-    const cudaError_t status_ = (call);                                             \
+#define C10_CUDA_CHECK(call)                                                          \
+  do {                                                                                \
+    const cudaError_t status_ = (call);                                               \
     TORCH_CHECK(status_ == cudaSuccess, "CUDA error: ", cudaGetErrorString(status_)); \
   } while (0)
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
@@ -20,15 +20,27 @@
 namespace c10::cuda {
 
 inline DeviceIndex device_count() { return c10::impl::VirtualGuardImpl(kCUDA).deviceCount(); }
-inline DeviceIndex current_device() { return c10::impl::VirtualGuardImpl(kCUDA).getDevice().index(); }
+inline DeviceIndex current_device() {
+  return c10::impl::VirtualGuardImpl(kCUDA).getDevice().index();
+}
 inline void device_synchronize() { C10_CUDA_CHECK(cudaDeviceSynchronize()); }
 
-class CUDAStream : public Stream {
+class CUDAStream {
  public:
-  explicit CUDAStream(Stream stream) : Stream(stream) {}
-  cudaStream_t stream() const { return reinterpret_cast<cudaStream_t>(id()); }
+  explicit CUDAStream(Stream stream) : stream_(stream) {}
+
+  Stream unwrap() const { return stream_; }
+  operator Stream() const { return stream_; }
+  cudaStream_t stream() const { return reinterpret_cast<cudaStream_t>(stream_.id()); }
   operator cudaStream_t() const { return stream(); }
-  Stream unwrap() const { return *this; }
+
+  Device device() const { return stream_.device(); }
+  DeviceIndex device_index() const { return stream_.device_index(); }
+  bool query() const { return stream_.query(); }
+  void synchronize() const { stream_.synchronize(); }
+
+ private:
+  Stream stream_;
 };
 
 inline CUDAStream getCurrentCUDAStream(DeviceIndex device = -1) {
@@ -73,7 +85,9 @@ inline cudaDeviceProp* getDeviceProperties(c10::DeviceIndex device) {
   return &entry->second;
 }
 
-inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(current_device()); }
+inline cudaDeviceProp* getCurrentDeviceProperties() {
+  return getDeviceProperties(current_device());
+}
 inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
 
 }  // namespace at::cuda
