@@ -45,6 +45,7 @@ pub fn python() -> Result<()> {
     ruff("check --quiet --config=python/pyproject.toml labs/torch")?;
     ruff("format --check --config=python/pyproject.toml python labs/torch")?;
     ruff("check --quiet --select=E,F --line-length=100 kernels/torch kernels/capstone")?;
+    ruff("check --quiet --select=E,F --line-length=100 kernels/triton grader/tests/course")?;
     ruff("check --quiet labs/ml/torch")?;
     ruff("format --check labs/ml/torch")?;
 

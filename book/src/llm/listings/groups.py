@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 
 # ANCHOR: quantise
-def round_trip(group):
+def round_trip(group: list[float]) -> list[float]:
     scale = max(group, key=abs) / -8
     codes = [min(round(weight / scale) + 8, 15) for weight in group]
     return [(code - 8) * scale for code in codes]

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from step import step
@@ -16,17 +17,17 @@ class Request:
     cached: int = 0
 
 
-def requests():
+def requests() -> list[Request]:
     random.seed(1)
     return [Request(length(600), length(200)) for _ in range(300)]
 
 
-def length(mean):
+def length(mean: int) -> int:
     return 1 + int(-mean * math.log(1 - random.random()))
 
 
 # ANCHOR: serve
-def serve(waiting, is_continuous, budget):
+def serve(waiting: list[Request], is_continuous: bool, budget: float) -> Iterator[tuple]:
     """Yields each pass's time, and how many tokens it wrote."""
     running = []
     while waiting or running:

@@ -7,7 +7,7 @@ FLOPS = 312e12
 
 
 # ANCHOR: step
-def step(tokens, cached):
+def step(tokens: int, cached: int) -> float:
     """One pass over `tokens` new tokens, which read `cached` tokens of KV cache in all."""
     memory = (2 * WEIGHTS + cached * CACHE_BYTES) / BYTES_PER_SECOND
     arithmetic = 2 * WEIGHTS * tokens / FLOPS

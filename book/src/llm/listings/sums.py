@@ -2,14 +2,15 @@
 
 import random
 import struct
+from collections.abc import Callable
 
 
-def fp32(value):
+def fp32(value: float) -> float:
     return struct.unpack("f", struct.pack("f", value))[0]
 
 
 # ANCHOR: round
-def bf16(value):
+def bf16(value: float) -> float:
     """The top half of an FP32, rounded to nearest, with ties to even."""
     (bits,) = struct.unpack("I", struct.pack("f", value))
     bits += 0x7FFF + (bits >> 16 & 1)
@@ -17,14 +18,14 @@ def bf16(value):
 # ANCHOR_END: round
 
 
-def in_turn(terms, keep):
+def in_turn(terms: list[float], keep: Callable[[float], float]) -> float:
     total = 0.0
     for term in terms:
         total = keep(total + term)
     return total
 
 
-def pairwise(terms, keep):
+def pairwise(terms: list[float], keep: Callable[[float], float]) -> float:
     if len(terms) == 1:
         return terms[0]
     half = len(terms) // 2

@@ -60,7 +60,7 @@ fn a_wrong_call_says_what_is_wrong() {
         ("", "../Cargo.toml", "go after `--`"),
         ("", "programs/expect.h", "only headers"),
         ("-I absent", "programs/errors.cu", "no such folder"),
-        ("--report errors.cu", "programs/errors.cu", "ends in .json"),
+        ("--report errors.cu", "programs/errors.cu", "ends in .html or .json"),
         ("--inputs matmul", "programs/errors.cu", "not a program exercise"),
     ];
     for (options, file, cause) in calls {
