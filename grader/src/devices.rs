@@ -52,8 +52,7 @@ impl Devices {
                 let devices = match Self::with_card(0, progress)? {
                     Ok(devices) => devices,
                     Err(reason) => {
-                        progress
-                            .note(&format!("No GPU to use ({reason}), so an A100 is emulated."));
+                        progress.note(&format!("No GPU to use ({reason}), so one is emulated."));
                         let label = format!("emu:{REFERENCE_GPU}");
                         let devices = emulate(&label, Gpu::named(REFERENCE_GPU)?)?;
                         Self { why_no_card: Some(reason), ..devices }

@@ -74,6 +74,8 @@ pub struct Manifest {
     pub core: bool,
     pub needs: Vec<String>,
     pub follows: Option<String>,
+    #[serde(default)]
+    pub generation: Generation,
     pub counts_with: Option<String>,
     pub diagnosis: Option<String>,
     #[serde(default)]
@@ -87,6 +89,15 @@ enum Kind {
     Kernel,
     Program,
     Config,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Generation {
+    #[default]
+    Any,
+    Ampere,
+    Hopper,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -239,6 +250,9 @@ impl Manifest {
         }
         if self.hints.len() != 3 || !self.hints.iter().all(|hint| hint.ends_with(['.', '?'])) {
             return Err("there must be three `hints`, each ending in `.` or `?`");
+        }
+        if self.generation != Generation::Any && self.kind != Kind::Kernel {
+            return Err("only a kernel has a `generation`");
         }
         let Target { utilisation, speedup, busy } = self.target;
         if !utilisation.into_iter().chain(busy).all(|share| 0.0 < share && share < 1.0) {

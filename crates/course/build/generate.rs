@@ -49,13 +49,14 @@ fn entry(exercise: &Exercise, grading: &str) -> String {
 fn kernel(exercise: &Exercise, sources: &Sources, target: f64) -> String {
     let Sources { extension, starter, solution } = sources;
     let problem = item(exercise, "PROBLEM");
-    let follows = &exercise.manifest.follows;
+    let Manifest { follows, generation, .. } = &exercise.manifest;
     format!(
         "Grading::Kernel(KernelTask {{
             problem: {problem},
             extension: {extension:?},
             starter: {starter:?},
             solution: {solution:?},
+            generation: warpcamp_exercise::Generation::{generation:?},
             target: {target:?},
             follows: {follows:?},
         }})"

@@ -32,6 +32,8 @@ pub enum Cause {
     BlockSize,
     /// Too few loads are on their way to cover the wait for each.
     LoadsInFlight,
+    /// The tensor cores idle while tiles are on their way from the TMA.
+    StarvedConsumers,
     /// Too few threads or blocks to fill the GPU.
     SmallGrid,
     /// A last wave that is partly empty, or one block that outlasts the rest.

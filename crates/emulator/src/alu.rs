@@ -8,6 +8,7 @@ mod formats;
 mod product;
 mod tile;
 mod vector;
+pub mod warpgroup;
 
 use std::any::TypeId;
 use std::marker::PhantomData;

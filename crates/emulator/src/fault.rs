@@ -2,8 +2,10 @@
 
 use warpcamp_diagnostics::Location;
 use warpcamp_ptx::ir::{AlignedOperand, SiteId};
+use warpcamp_ptx::tensor_map::TensorMapError;
 
 use crate::count::Direction;
+use crate::hazard::{Byte, ThreadAt};
 
 /// Something that a thread did which stops the launch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,8 +40,8 @@ pub enum FaultCause {
     InvalidTexture,
     /// These coordinates lie outside a surface, and the access does not clamp them.
     OutsideSurface([i64; 3]),
-    /// Every warp that has not exited waits at a barrier that cannot complete.
-    Deadlock,
+    /// Every warp that has not exited waits for something that cannot happen.
+    Deadlock(Vec<Waiter>),
     /// Lanes of one warp wait at barriers with different numbers.
     DifferentBarriers,
     /// The thread leaves itself out of the mask of a shuffle, a vote or `__syncwarp`.
@@ -50,6 +52,11 @@ pub enum FaultCause {
     DifferentMasks,
     /// Only a part of the warp executes a tensor-core instruction.
     PartialWarpMma,
+    /// Only a part of a warpgroup executes `wgmma`.
+    PartialWarpgroup,
+    /// The lanes of a warp give `wgmma` different descriptors.
+    DifferentDescriptors,
+    TensorMap(TensorMapFault),
     /// An `assert` fails. This is the text of its condition.
     Assertion(String),
     /// The `trap` instruction.
@@ -65,6 +72,42 @@ pub enum FaultCause {
     Unsupported(String),
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TensorMapFault {
+    Invalid(TensorMapError),
+    /// It is in local or shared memory.
+    OnChip,
+    OtherRank {
+        rank: usize,
+        coordinates: usize,
+    },
+    /// A store's box starts before its tensor.
+    NegativeStore,
+}
+
+/// Warps of one block that wait on one line for the same thing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Waiter {
+    /// A thread of the first.
+    pub first: ThreadAt,
+    pub warps: usize,
+    pub awaited: Awaited,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// The current phase, which has this parity. `bytes` are still owed; if negative, too many came.
+    Mbarrier { byte: Byte, parity: u32, arrivals: i32, expected: i32, bytes: i32 },
+    /// A barrier of the block, in threads.
+    Barrier { number: usize, arrivals: u32, expected: u32 },
+    /// The cluster's barrier, at which this many have not arrived.
+    Cluster { threads: u32 },
+    /// Another warp has not committed the group of products.
+    Warpgroup,
+    /// This many for each thread.
+    Registers { wanted: u32 },
+}
+
 /// What is wrong with an address. Offsets and sizes are in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AccessError {
@@ -75,6 +118,11 @@ pub enum AccessError {
     WildPointer(u64),
     /// It is an address of shared memory that is near no array.
     WildSharedPointer,
+    /// It is in the shared memory of the block of this rank, and the cluster has only `blocks`.
+    NoSuchBlock {
+        rank: u32,
+        blocks: u32,
+    },
     /// It is in or near the buffer of this name, which has been freed.
     UseAfterFree(String),
     BeforeStart {
@@ -120,7 +168,7 @@ pub enum FaultKind {
     ReadOnly,
     /// Threads wait for each other in a way that can never end, or misuse a warp's mask.
     Barrier,
-    /// A failed `assert`, a trap, a wild call or an overflowing stack.
+    /// A failed `assert`, a trap, a wild call, an overflowing stack or an illegal operand.
     Trap,
     /// Our gap, not the kernel's fault.
     Unsupported,
@@ -132,13 +180,16 @@ impl Fault {
             FaultCause::BadAccess { error, .. } => error.kind(),
             FaultCause::MisalignedOperand { .. } => FaultKind::Misaligned,
             FaultCause::InvalidTexture | FaultCause::OutsideSurface(_) => FaultKind::OutOfBounds,
-            FaultCause::Deadlock
+            FaultCause::Deadlock(_)
+            | FaultCause::PartialWarpgroup
             | FaultCause::DifferentBarriers
             | FaultCause::NotInOwnMask
             | FaultCause::MissingLane(_)
             | FaultCause::DifferentMasks
             | FaultCause::PartialWarpMma => FaultKind::Barrier,
             FaultCause::Assertion(_)
+            | FaultCause::DifferentDescriptors
+            | FaultCause::TensorMap(_)
             | FaultCause::Trap
             | FaultCause::NotCooperative
             | FaultCause::InvalidJump
@@ -156,6 +207,7 @@ impl AccessError {
             | Self::HostPointer
             | Self::WildPointer(_)
             | Self::WildSharedPointer
+            | Self::NoSuchBlock { .. }
             | Self::UseAfterFree(_)
             | Self::BeforeStart { .. }
             | Self::PastEnd { .. } => FaultKind::OutOfBounds,

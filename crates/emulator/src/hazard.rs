@@ -13,6 +13,65 @@ pub enum Hazard {
     Barrier(BarrierMisuse, [ThreadAt; 2]),
     /// A debug build of the kernel leaves a local array. The optimised one goes on, whatever it does.
     Overrun(Fault),
+    Async(AsyncHazard),
+}
+
+/// A misuse of bulk copies, warpgroup products, mbarriers or another block's shared memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AsyncHazard {
+    pub misuse: AsyncMisuse,
+    pub byte: Option<Byte>,
+    pub by: ThreadAt,
+    /// The earlier access that it is not ordered with.
+    pub other: Option<ThreadAt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AsyncMisuse {
+    /// An access to what a bulk copy may still be writing.
+    UseBeforeArrival(Lack),
+    /// A store or a bulk copy to what may still be being read.
+    WriteWhileRead(Reader),
+    /// A bulk copy to what another may still be writing.
+    TwoCopies,
+    /// A bulk copy writes, or it or a product reads, what an ordinary store may not yet have written.
+    CopyBeforeStore,
+    ReadBeforeStore,
+    /// The store comes first, but with no `fence.proxy.async` after it.
+    NoProxyFence,
+    /// The mbarrier's `init` is the other access, if it has had one.
+    UninitialisedMbarrier,
+    /// An access to another block before any barrier of the cluster.
+    BeforeStart,
+    /// These may go on after this block, whose shared memory they use, has exited.
+    CopyOutlives([u32; 3]),
+    AccessOutlives([u32; 3]),
+    ArrivalOutlives([u32; 3]),
+    /// A warp's first product has no `wgmma.fence` before it.
+    NoProductFence,
+    /// A product reads what its own warpgroup copied with `cp.async`, with no barrier since the wait.
+    OwnCopyUnordered,
+    /// A swizzled tile does not start on a multiple of this.
+    OffPattern {
+        period: u32,
+    },
+}
+
+/// Why a thread does not know that a copy has arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    Wait,
+    /// It has waited only for the phase before the copy's.
+    Phase,
+    /// The same, since that phase expected too few bytes and so ended early.
+    ExpectedBytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    Thread,
+    Product,
+    Copy,
 }
 
 /// What a second thread does, while one waits at `__syncthreads()`.
@@ -135,6 +194,20 @@ pub enum UninitialisedSource {
     AbsentLane,
     /// The destination of an asynchronous copy that has not been waited for.
     PendingCopy,
+    /// The sums of a `wgmma` that has not been waited for.
+    PendingProduct,
+}
+
+impl AsyncMisuse {
+    pub(crate) fn is_error(self) -> bool {
+        !matches!(
+            self,
+            Self::ArrivalOutlives(_)
+                | Self::NoProductFence
+                | Self::OwnCopyUnordered
+                | Self::OffPattern { .. }
+        )
+    }
 }
 
 impl BarrierMisuse {
@@ -146,7 +219,7 @@ impl BarrierMisuse {
 impl Hazard {
     pub fn kind(&self) -> HazardKind {
         match self {
-            Self::Race(_) => HazardKind::Race,
+            Self::Race(_) | Self::Async(_) => HazardKind::Race,
             Self::Uninitialised(_) => HazardKind::Uninitialised,
             Self::Barrier(..) => HazardKind::Barrier,
             Self::Overrun(_) => HazardKind::Overrun,
@@ -160,6 +233,7 @@ impl Hazard {
             Self::Race(race) => race.is_error,
             Self::Uninitialised(usage) => usage.is_error,
             Self::Overrun(_) => true,
+            Self::Async(hazard) => hazard.misuse.is_error(),
             Self::Barrier(misuse, _) => misuse.is_error(),
         }
     }
@@ -170,6 +244,9 @@ impl Hazard {
             Self::Race(race) => [&race.later.by.location, &race.earlier.by.location],
             Self::Uninitialised(usage) => [&usage.by.location, &usage.source_location],
             Self::Barrier(_, [first, second]) => [&first.location, &second.location],
+            Self::Async(AsyncHazard { by, other, .. }) => {
+                [&by.location, &other.as_ref().unwrap_or(by).location]
+            }
             Self::Overrun(fault) => [&fault.location, &None],
         };
         locations.map(Option::as_ref)

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use warpcamp_diagnostics::Location;
-use warpcamp_ptx::ir::{Collective, Exit, Program, SiteId};
+use warpcamp_ptx::asynchronous::Condition;
+use warpcamp_ptx::ir::{Collective, Exit, Op, Program, SiteId};
 use warpcamp_ptx::local::{MAX_STACK_BYTES, TaggedArrays};
 use warpcamp_ptx::opcode::Capability;
 use warpcamp_ptx::passes::{self, Slice, Synchronisation};
@@ -17,6 +18,9 @@ pub struct Kernel {
     /// Each parameter's offset and size.
     params: Vec<(usize, usize)>,
     max_threads: Option<u32>,
+    cluster: Option<[u32; 3]>,
+    /// It has a `setmaxnreg` that the assembler does not ignore.
+    pub(crate) trades_registers: bool,
     capabilities: Vec<Capability>,
     links_blocks: bool,
     waits_for_other_blocks: bool,
@@ -44,9 +48,6 @@ impl Kernel {
         translation: Translation,
     ) -> Result<Self, LoadError> {
         let function = &module.unit.functions[index];
-        if function.in_clusters {
-            return Err(LoadError::Clusters);
-        }
         let Decoded { mut program, sites, shared, local_arrays } = decode(&module.unit, index);
         let loops = passes::order(&mut program);
         let code = Code::new(&program, &loops, translation, None)
@@ -65,6 +66,9 @@ impl Kernel {
             name: function.name.clone(),
             params: spans.map(|span| (span.offset as usize, span.bytes as usize)).collect(),
             max_threads: function.max_threads,
+            cluster: function.cluster,
+            trades_registers: function.has_register_limit
+                && program.body().any(|inst| matches!(inst.op, Op::Poll(Condition::Registers(_)))),
             capabilities: effects().filter_map(|effects| effects.capability).collect(),
             links_blocks,
             waits_for_other_blocks: links_blocks
@@ -96,6 +100,11 @@ impl Kernel {
     /// The limit that `__launch_bounds__` sets.
     pub fn max_threads(&self) -> Option<u32> {
         self.max_threads
+    }
+
+    /// What `__cluster_dims__` requires.
+    pub fn cluster(&self) -> Option<[u32; 3]> {
+        self.cluster
     }
 
     /// What each thread's arrays take in local memory, apart from those of functions that it calls.
@@ -157,7 +166,16 @@ impl Kernel {
 
     /// Whether it has a `cp.async` or a bulk copy.
     pub fn copies_asynchronously(&self) -> bool {
-        self.capabilities.contains(&Capability::AsyncCopies)
+        self.capabilities.contains(&Capability::AsyncCopies) || self.uses_async_proxy()
+    }
+
+    /// Whether it has a bulk copy or a `wgmma`.
+    pub(crate) fn uses_async_proxy(&self) -> bool {
+        self.capabilities.contains(&Capability::AsyncProxy)
+    }
+
+    pub(crate) fn has_cluster_barrier(&self) -> bool {
+        self.capabilities.contains(&Capability::ClusterBarrier)
     }
 
     /// Whether it calls `malloc` or `free`.
@@ -173,7 +191,9 @@ impl Kernel {
     /// The first tensor-core instruction that it could reach, and where that is.
     pub fn tensor_instruction(&self) -> Option<(&str, Option<Location>)> {
         let mut exits = self.program.blocks.iter().map(|block| &block.exit);
-        let site = exits.find(|exit| matches!(exit.op, Exit::Collective(Collective::Mma(_))))?.site;
+        let of_warp = exits.find(|exit| matches!(exit.op, Exit::Collective(Collective::Mma(_))));
+        let of_warpgroup = self.program.body().find(|inst| matches!(inst.op, Op::Product(_)));
+        let site = of_warp.map(|exit| exit.site).or(of_warpgroup.map(|inst| inst.site))?;
         Some((&self.sites[site].opcode, self.location(site)))
     }
 

@@ -28,6 +28,9 @@ pub struct Budget {
 }
 
 /// How much of a launch to run. Blocks are numbered with x fastest.
+///
+/// The blocks of a cluster can only run together. So in a launch that has clusters, here and in a
+/// [`Budget`] and a [`BlockRun`], a "block" is a whole cluster.
 #[derive(Clone, Copy, Debug)]
 pub enum Extent<'a> {
     Whole,
@@ -61,6 +64,8 @@ pub struct Options<'a> {
     pub clock_mhz: f64,
     pub sms: u32,
     pub blocks_per_sm: u32,
+    /// For each thread at its start, if the assembler has said.
+    pub registers: Option<u32>,
     /// What shared memory leaves of an SM's cache.
     pub l1_bytes: u32,
     pub l2_bytes: u64,
@@ -118,6 +123,7 @@ impl Default for Options<'_> {
             clock_mhz: 1410.0,
             sms: 108,
             blocks_per_sm: 2,
+            registers: None,
             l1_bytes: 128 << 10,
             l2_bytes: 40 << 20,
             isa: Isa::best(),

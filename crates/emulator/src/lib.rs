@@ -23,10 +23,13 @@ mod touch;
 mod watch;
 
 pub use count::{Direction, has_bank_conflict};
-pub use fault::{AccessError, Fault, FaultCause, FaultKind, Region, Thread};
+pub use fault::{
+    AccessError, Awaited, Fault, FaultCause, FaultKind, Region, TensorMapFault, Thread, Waiter,
+};
 pub use hazard::{
-    AccessKind, BarrierMisuse, Byte, Hazard, HazardKind, Race, RaceKind, RacingAccess, ThreadAt,
-    UninitialisedSink, UninitialisedSource, UninitialisedUse,
+    AccessKind, AsyncHazard, AsyncMisuse, BarrierMisuse, Byte, Hazard, HazardKind, Lack, Race,
+    RaceKind, RacingAccess, Reader, ThreadAt, UninitialisedSink, UninitialisedSource,
+    UninitialisedUse,
 };
 pub use kernel::Kernel;
 pub use lanes::Isa;
@@ -37,4 +40,5 @@ pub use texture::Texture;
 pub use touch::{Detail, Touch, Usage};
 pub use warpcamp_ptx::fuel::{Fuel, WARP_START};
 pub use warpcamp_ptx::ir::AlignedOperand;
+pub use warpcamp_ptx::tensor_map;
 pub use watch::{Computation, Watch};

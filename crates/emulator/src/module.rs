@@ -20,8 +20,6 @@ pub enum LoadError {
     NoKernel(String),
     #[error("{0} is more than the emulator supports")]
     TooLarge(&'static str),
-    #[error("thread block clusters are not supported")]
-    Clusters,
 }
 
 pub struct Module {

@@ -196,21 +196,9 @@ impl Tracker {
         let start = first.wrapping_add_signed(pattern.lowest as isize);
         let end = first.wrapping_add_signed(pattern.highest as isize) + bytes;
 
-        if self.entries.get(self.recent[site]).is_none_or(|entry| entry.key != key) {
-            let known = self.entries.iter().position(|entry| entry.key == key);
-            self.recent[site] = known.unwrap_or_else(|| {
-                let bits = Bitmap::new(match self.detail {
-                    Detail::Extents => 0,
-                    Detail::Bytes => memory.buffers()[key.0].bytes,
-                });
-                self.entries.push(Entry { key, site, extent: start..end, bits });
-                self.entries.len() - 1
-            });
-        }
-        let entry = &mut self.entries[self.recent[site]];
-        entry.site = entry.site.min(site);
-        entry.extent = entry.extent.start.min(start)..entry.extent.end.max(end);
-        match (self.detail, pattern.spread) {
+        let detail = self.detail;
+        let entry = self.entry(memory, key, site, start..end);
+        match (detail, pattern.spread) {
             (Detail::Extents, _) => {}
             (Detail::Bytes, Spread::Uniform | Spread::Contiguous) => entry.bits.set(start, end),
             (Detail::Bytes, _) => {
@@ -220,6 +208,55 @@ impl Tracker {
                 }
             }
         }
+    }
+
+    /// A bulk copy's access to these bytes, which have been checked.
+    pub fn note_range(
+        &mut self,
+        memory: &Memory,
+        site: SiteId,
+        direction: Direction,
+        address: u64,
+        bytes: usize,
+    ) {
+        let usage = match direction {
+            Direction::Load => Usage::Read,
+            Direction::Store => Usage::Write,
+            Direction::Atomic => Usage::Atomic,
+        };
+        let buffer = Memory::index_of(address);
+        let start = (address - Memory::start_of(buffer)) as usize;
+        let detail = self.detail;
+        let entry = self.entry(memory, (buffer, usage), site, start..start + bytes);
+        if detail == Detail::Bytes {
+            entry.bits.set(start, start + bytes);
+        }
+    }
+
+    /// The entry for `key`, whose extent now takes in this one.
+    #[inline(always)]
+    fn entry(
+        &mut self,
+        memory: &Memory,
+        key: (usize, Usage),
+        site: SiteId,
+        extent: Range<usize>,
+    ) -> &mut Entry {
+        if self.entries.get(self.recent[site]).is_none_or(|entry| entry.key != key) {
+            let known = self.entries.iter().position(|entry| entry.key == key);
+            self.recent[site] = known.unwrap_or_else(|| {
+                let bits = Bitmap::new(match self.detail {
+                    Detail::Extents => 0,
+                    Detail::Bytes => memory.buffers()[key.0].bytes,
+                });
+                self.entries.push(Entry { key, site, extent: extent.clone(), bits });
+                self.entries.len() - 1
+            });
+        }
+        let entry = &mut self.entries[self.recent[site]];
+        entry.site = entry.site.min(site);
+        entry.extent = entry.extent.start.min(extent.start)..entry.extent.end.max(extent.end);
+        entry
     }
 
     /// What all the host's threads saw, in an order that does not depend on them.

@@ -1,6 +1,7 @@
 //! An exercise: what the learner is told, and how the answer is judged.
 
 use crate::attempt::{Attempt, CheckError};
+use crate::generation::Generation;
 use crate::judge::{self, Handout, Judge};
 use crate::kernel::KernelTask;
 use crate::language::Language;
@@ -40,7 +41,13 @@ pub enum Grading {
 
 impl Exercise {
     pub fn check(&self, attempt: &Attempt) -> Result<Report, CheckError> {
-        judge::check(self.name, attempt, &|attempt, report| self.judge().judge(attempt, report))
+        judge::check(self.name, self.generation(), attempt, &|attempt, report| {
+            self.judge().judge(attempt, report)
+        })
+    }
+
+    pub fn generation(&self) -> Generation {
+        self.kernel_task().map_or(Generation::Any, |task| task.generation)
     }
 
     /// As `list --json` names it.

@@ -1,7 +1,8 @@
 //! Nobody is worse off for having a GPU.
 //!
 //! Under `--device auto`, a check that a card cannot finish is done again as it would be on a
-//! machine with none. So is one whose file the card is too old for. The report says why.
+//! machine with none. So is one whose file the card is too old for. Under any `--device`, a GPU that
+//! lacks what an exercise teaches gives way to one that has it. The report says why.
 
 use std::path::Path;
 use std::process::Command;
@@ -12,6 +13,7 @@ use warpcamp_model::Gpu;
 use warpcamp_toolchain::Store;
 
 use crate::attempt::{CheckError, Machine};
+use crate::generation::Generation;
 use crate::report::{Report, Verdict};
 use crate::stop::Step;
 use crate::target::REFERENCE_GPU;
@@ -38,8 +40,11 @@ pub struct Predicting<'a> {
 
 impl<'a> Predicting<'a> {
     /// On the GPU that the targets are set on, as a machine with no card is.
-    pub fn on_reference(machine: &'a dyn Machine) -> Result<Self, CheckError> {
-        Ok(Self { machine, emulator: reference_beside(machine.emulator()?) })
+    pub fn on_reference(
+        machine: &'a dyn Machine,
+        generation: Generation,
+    ) -> Result<Self, CheckError> {
+        Ok(Self { machine, emulator: reference_beside(machine.emulator()?, generation) })
     }
 
     /// On the emulator that stands for the card.
@@ -51,9 +56,10 @@ impl<'a> Predicting<'a> {
 }
 
 /// The GPU that the targets are set on, with this one's compiler.
-pub fn reference_beside(emulator: &Emulated) -> Emulated {
-    let gpu = Gpu::named(REFERENCE_GPU).expect("it is in the catalogue");
-    Emulated::new(&format!("emu:{REFERENCE_GPU}"), gpu, emulator.target().0.clone())
+pub fn reference_beside(emulator: &Emulated, generation: Generation) -> Emulated {
+    let name = generation.reference();
+    let gpu = Gpu::named(name).expect("it is in the catalogue");
+    Emulated::new(&format!("emu:{name}"), gpu, emulator.target().0.clone())
 }
 
 impl Machine for Predicting<'_> {
@@ -103,8 +109,13 @@ pub(crate) fn leave_card_out(
 /// `check` judges the file on the machine that it is given.
 pub(crate) fn check_with_fallback(
     machine: &dyn Machine,
+    generation: Generation,
     check: impl Fn(&dyn Machine) -> Result<Report, CheckError>,
 ) -> Result<Report, CheckError> {
+    // Some exercises need no device, so none is opened until it has to be.
+    if generation != Generation::Any && !generation.fits(machine.emulator()?.gpu()) {
+        return check_on_stand_in(machine, generation, check);
+    }
     let first = check(machine);
     let is_at_fault = match &first {
         Ok(report) => refusal(report).is_some() && !report.device.is_empty(),
@@ -113,7 +124,7 @@ pub(crate) fn check_with_fallback(
     let card = if is_at_fault && machine.is_automatic() { machine.card()? } else { None };
     let Some(card) = card else { return first.map(|report| with_reason(machine, report)) };
 
-    let mut second = check(&Predicting::on_reference(machine)?)?;
+    let mut second = check(&Predicting::on_reference(machine, generation)?)?;
     if refusal(&second).is_some() {
         // Either the file is at fault, or it needs what only the card has.
         if first.is_ok() {
@@ -128,6 +139,25 @@ pub(crate) fn check_with_fallback(
         Err(error) => Some(error.to_string()),
     };
     Ok(with_reason(machine, second))
+}
+
+/// For a machine whose GPU lacks what the exercise teaches.
+fn check_on_stand_in(
+    machine: &dyn Machine,
+    generation: Generation,
+    check: impl Fn(&dyn Machine) -> Result<Report, CheckError>,
+) -> Result<Report, CheckError> {
+    let mut report = check(&Predicting::on_reference(machine, generation)?)?;
+    let lacks = |title: &str| format!("the {title} lacks {generation:?}'s instructions");
+    match machine.card()? {
+        Some(card) => report.why_predicted = Some(lacks(card.title())),
+        None if machine.is_automatic() => {}
+        None => {
+            let asked_for = lacks(machine.emulator()?.title());
+            add_note(&mut report, format!("{asked_for}, so another GPU is emulated"));
+        }
+    }
+    Ok(with_reason(machine, report))
 }
 
 /// The error, if it is of a kind that another GPU may not have.
@@ -165,9 +195,13 @@ fn with_reason(machine: &dyn Machine, mut report: Report) -> Report {
     let Some(why) = &report.why_predicted else { return report };
     let what = if has_time { "the time is predicted" } else { "it was judged on the emulator" };
     let note = format!("{what}: {why}");
+    add_note(&mut report, note);
+    report
+}
+
+fn add_note(report: &mut Report, note: String) {
     match &mut report.performance {
         Some(performance) => performance.notes.push(note),
         None => report.facts.push(Fact::new("note", note)),
     }
-    report
 }

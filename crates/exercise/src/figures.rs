@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use warpcamp_launch::Profile;
-use warpcamp_model::{Breakdown, Gpu, Limiter, Prediction, Seconds, Stall, Unit};
+use warpcamp_model::{Breakdown, Gpu, Limiter, Overlap, Prediction, Seconds, Stall, Unit};
 
 /// Never measured, whatever device gave the launch's time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Predicted {
     /// The share of the warps' cycles in each state, the commonest first. They add up to 1.
     pub stalls: Vec<Share<Stall>>,
     pub rates: Rates,
+    /// For a kernel with bulk copies or warpgroup products.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap: Option<Overlap>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +54,7 @@ impl Predicted {
             units: ranked(Unit::ALL, |unit| prediction.busy(unit)),
             stalls: ranked(Stall::ALL, |stall| stalls[stall] / stalls.total()),
             rates: Rates::of(gpu, profile),
+            overlap: prediction.overlap,
         }
     }
 }

@@ -4,6 +4,7 @@ use warpcamp_launch::CardError;
 
 use crate::attempt::{Attempt, CheckError};
 use crate::fallback;
+use crate::generation::Generation;
 use crate::report::{Report, Verdict};
 use crate::stop::{Step, Stop};
 
@@ -49,10 +50,11 @@ type Procedure<'a> = &'a dyn Fn(&Attempt, &mut Report) -> Step<()>;
 /// `judge` is as [`Judge::judge`].
 pub(crate) fn check(
     exercise: &str,
+    generation: Generation,
     attempt: &Attempt,
     judge: Procedure,
 ) -> Result<Report, CheckError> {
-    fallback::check_with_fallback(attempt.machine, |machine| {
+    fallback::check_with_fallback(attempt.machine, generation, |machine| {
         check_once(exercise, judge, &Attempt { machine, ..*attempt })
     })
 }

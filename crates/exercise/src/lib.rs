@@ -14,6 +14,7 @@ mod engine;
 mod exercise;
 mod fallback;
 mod figures;
+mod generation;
 mod host;
 mod judge;
 mod kernel;
@@ -34,6 +35,7 @@ pub use engine::{Engine, EngineError, EngineEvent, StageFile, Usage};
 pub use exercise::{Exercise, Grading};
 pub use fallback::{Predicting, Unsuited, card_trouble, reference_beside};
 pub use figures::{Predicted, Rates, Share};
+pub use generation::Generation;
 pub use judge::{Handout, Judge};
 pub use kernel::{
     Answer, Case, Dimension, ElementType, Expected, KernelTask, Kernels, Mismatch, OneSize, Param,

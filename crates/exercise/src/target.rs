@@ -12,10 +12,11 @@ use warpcamp_diagnostics::{Finding, Severity};
 use warpcamp_launch::{Basis, Emulated, Profile, findings};
 use warpcamp_model::Gpu;
 
+use crate::generation::Generation;
 use crate::report::Verdict;
 use crate::stop::Step;
 
-/// The GPU on which the targets are set.
+/// The GPU on which the targets are set, but for Hopper's exercises.
 pub const REFERENCE_GPU: &str = "a100-40gb";
 pub(crate) const SHARE_OF_SOLUTION: f64 = 0.9;
 /// A target is at least this many times the starter's score, and as far under our solution's.
@@ -41,8 +42,8 @@ impl Score {
 }
 
 /// Whether a time of this basis, on this emulator, is one that the targets were set by.
-pub(crate) fn is_reference(emulator: &Emulated, basis: Basis) -> bool {
-    basis == Basis::Predicted && Gpu::named(REFERENCE_GPU).as_ref() == Ok(emulator.gpu())
+pub(crate) fn is_reference(emulator: &Emulated, generation: Generation, basis: Basis) -> bool {
+    basis == Basis::Predicted && Gpu::named(generation.reference()).as_ref() == Ok(emulator.gpu())
 }
 
 /// The highest target that an answer as good as our solution, with this score, is sure to meet.

@@ -58,7 +58,7 @@ impl Runner<'_> {
         let instance = build.module.instantiate_over(code.module().ok()?, self.instance, memory)?;
         let runner = Runner { instance: &instance, ..*self };
 
-        let mut blocks = vec![0, self.launch.shape.blocks() - 1];
+        let mut blocks = vec![0, self.launch.shape.clusters() - 1];
         blocks.dedup();
         let mut hazards = Vec::new();
         for block in blocks {

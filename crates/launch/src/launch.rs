@@ -74,7 +74,13 @@ pub struct Runner<'a> {
 
 impl Launch {
     /// It has no arguments yet.
-    pub fn new(gpu: &Gpu, function: Arc<Function>, shape: Shape) -> Result<Self, LaunchError> {
+    pub fn new(gpu: &Gpu, function: Arc<Function>, mut shape: Shape) -> Result<Self, LaunchError> {
+        if let Some(required) = function.kernel.cluster() {
+            let given = *shape.cluster.get_or_insert(required);
+            if given != required {
+                return Err(LaunchError::OtherCluster { given, required });
+            }
+        }
         let bytes = function.kernel.local_bytes();
         let limit = gpu.max_local_bytes();
         if bytes > limit {
@@ -205,6 +211,7 @@ impl<'a> Runner<'a> {
             clock_mhz: self.gpu.clock_mhz,
             sms: self.gpu.sms,
             blocks_per_sm: self.launch.occupancy.blocks_per_sm,
+            registers: Some(self.launch.function.resources.registers),
             l1_bytes: self.launch.occupancy.l1_bytes,
             l2_bytes: self.gpu.l2_bytes(),
             ..Options::default()

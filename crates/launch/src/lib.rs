@@ -99,6 +99,8 @@ pub enum Bound {
     Tensor,
     /// The same in BF16, at the rate that cuBLAS reaches and not at the pipe's.
     Bf16,
+    /// Products in FP8, at twice that rate.
+    Fp8,
     /// Products of bytes, four to an instruction.
     Dp4a,
 }
@@ -127,6 +129,12 @@ pub struct Timing {
     pub conditions: Option<String>,
 }
 
+impl Ceiling {
+    fn doubled(self) -> Self {
+        Self { name: format!("2 × {}", self.name), per_second: 2.0 * self.per_second }
+    }
+}
+
 impl Bound {
     /// What the catalogue says that this GPU reaches.
     pub fn ceiling_of(self, gpu: &Gpu) -> Ceiling {
@@ -140,6 +148,7 @@ impl Bound {
             Self::Bf16 => {
                 ("cuBLAS in BF16", Self::Tensor.ceiling_of(gpu).per_second * gpu.cublas_bf16_share)
             }
+            Self::Fp8 => return Self::Bf16.ceiling_of(gpu).doubled(),
             Self::Dp4a => ("dp4a pipe", pipe(4 * gpu.integer_lanes)),
         };
         Ceiling { name: name.into(), per_second }

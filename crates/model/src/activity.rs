@@ -1,10 +1,13 @@
 //! What a launch did, as the emulator counts it.
 
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
 use warpcamp_diagnostics::Location;
 
 use crate::class::Class;
 use crate::demand::SECTOR_BYTES;
+use crate::trace::Trace;
 
 /// Accesses of one kind to global memory. A request is one warp's; a sector is 32 bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -49,12 +52,16 @@ pub struct Counts {
     pub atomic_replays: f64,
     /// The turns in the launch's longest queue of global atomics, if it was the last to join that.
     pub atomic_queue: f64,
+    /// The sectors of other blocks' shared memory that it uses, counted for each request.
+    pub remote_sectors: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
     pub ptx_line: u32,
     pub class: Class,
+    /// The label of its basic block.
+    pub block: usize,
     /// How many of its function's loops are around it.
     pub loop_depth: u32,
     pub location: Option<Location>,
@@ -90,6 +97,8 @@ pub struct Activity {
     /// The share of the sectors read from the L2 that it had to fetch.
     pub l2_miss_ratio: f64,
     pub dram_write_bytes: f64,
+    /// Of its first cluster, if the kernel has bulk copies or warpgroup products.
+    pub trace: Option<Arc<Trace>>,
 }
 
 impl Counts {

@@ -26,6 +26,10 @@ pub enum Class {
     Mma(MatrixProduct),
     /// Several of them.
     Wmma(MatrixProduct),
+    /// One warp's part of a warpgroup's product, which runs while the warp goes on.
+    Wgmma(MatrixProduct),
+    /// A copy by the TMA.
+    BulkCopy,
     SlowCall(SlowCall),
     Other,
 }

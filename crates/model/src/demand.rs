@@ -24,6 +24,9 @@ pub(crate) const WAVEFRONT_BYTES: f64 = 128.0;
 /// Cycles for one turn of a queue of atomics in the L2, fitted to published histograms and sums.
 const INTEGER_TURN: f64 = 1.2;
 const FLOAT_TURN: f64 = 3.0;
+/// Cycles for a sector of another block's shared memory: an H800's SMs pass each other 3.3 TB/s in all
+/// (Luo et al., arXiv:2501.12084).
+const REMOTE_SECTOR_CYCLES: f64 = 2.0;
 
 /// Something with a limited rate, which a kernel's warps share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +112,10 @@ pub struct LineCost {
 pub(crate) struct Demand {
     pub lines: BTreeMap<Option<Location>, LineCost>,
     pub total: LineCost,
+    /// By label, without what bulk copies and warpgroup products do while their warp goes on. It is
+    /// kept only for a launch that has a trace.
+    pub basic_blocks: BTreeMap<usize, Cycles>,
+    is_traced: bool,
 }
 
 /// A machine instruction that accesses shared memory.
@@ -147,7 +154,12 @@ impl Demand {
         weights: &Weights,
         local: LocalMisses,
     ) -> Self {
-        let mut demand = Self { lines: BTreeMap::new(), total: LineCost::default() };
+        let mut demand = Self {
+            lines: BTreeMap::new(),
+            total: LineCost::default(),
+            basic_blocks: BTreeMap::new(),
+            is_traced: activity.trace.is_some(),
+        };
         // For each PTX line, the shared accesses that it became.
         let mut shared: HashMap<u32, Vec<SharedAccess>> = HashMap::new();
         for (block, &count) in listing.blocks.iter().zip(&weights.blocks) {
@@ -200,6 +212,10 @@ impl Demand {
                 }
                 charge_local(gpu, cost, counts, local);
                 charge_global(gpu, cost, counts, activity.l2_miss_ratio, written_per_sector);
+                cost.cycles[Unit::DataCache] += counts.remote_sectors * REMOTE_SECTOR_CYCLES;
+                if let Class::Wgmma(product) = instruction.class {
+                    cost.cycles[Unit::Tensor] += counts.executions * warpgroup_cycles(gpu, product);
+                }
                 if let Class::Mma(product) | Class::Wmma(product) = instruction.class {
                     let cycles = tensor_cycles(gpu, product) * gpu.tensor_warp_slowdown;
                     cost.cycles[Unit::Tensor] += counts.executions * cycles;
@@ -214,7 +230,17 @@ impl Demand {
         let location = origin.and_then(|origin| origin.location.clone());
         let line = self.lines.entry(location.clone());
         add(line.or_insert_with(|| LineCost { location, ..LineCost::default() }));
+        let before = self.total.cycles;
         add(&mut self.total);
+        if let Some(origin) = origin.filter(|_| self.is_traced) {
+            let is_async = matches!(origin.class, Class::BulkCopy | Class::Wgmma(_));
+            let cycles = self.basic_blocks.entry(origin.block).or_default();
+            for unit in Unit::ALL {
+                if !(is_async && matches!(unit, Unit::Tensor | Unit::L2 | Unit::Dram)) {
+                    cycles[unit] += self.total.cycles[unit] - before[unit];
+                }
+            }
+        }
     }
 
     pub fn counters(&self) -> Counters {
@@ -340,9 +366,14 @@ fn charge_local(gpu: &Gpu, cost: &mut LineCost, counts: &Counts, misses: LocalMi
     cost.cycles[Unit::Dram] += dram_cycles(gpu, bytes * misses.l2);
 }
 
-fn dram_cycles(gpu: &Gpu, bytes: f64) -> f64 {
+pub(crate) fn dram_cycles(gpu: &Gpu, bytes: f64) -> f64 {
     let bytes_per_sm_cycle = gpu.copy_gbs * 1e9 / gpu.cycles_per_second() / f64::from(gpu.sms);
     bytes / bytes_per_sm_cycle
+}
+
+/// For one warp's part of a `wgmma`.
+pub(crate) fn warpgroup_cycles(gpu: &Gpu, product: MatrixProduct) -> f64 {
+    tensor_cycles(gpu, product) * gpu.tensor_power_slowdown
 }
 
 /// The rate halves each time that the operands' width doubles, up to 32 bits.

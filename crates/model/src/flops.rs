@@ -37,7 +37,9 @@ impl Flops {
             }
         }
         for instruction in &activity.instructions {
-            if let Class::Mma(product) | Class::Wmma(product) = instruction.class {
+            if let Class::Mma(product) | Class::Wmma(product) | Class::Wgmma(product) =
+                instruction.class
+            {
                 let multiply_adds = f64::from(product.multiply_adds);
                 flops.tensor += 2.0 * multiply_adds * instruction.counts.executions;
             }

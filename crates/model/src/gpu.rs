@@ -45,6 +45,8 @@ pub struct Gpu {
     pub tensor_fp32_sum_slowdown: f64,
     /// The same for one warp's `mma.sync` or WMMA, where only a warpgroup reaches their peak.
     pub tensor_warp_slowdown: f64,
+    /// The same for `wgmma`, which draws so much power that the clock falls.
+    pub tensor_power_slowdown: f64,
 
     /// In cycles.
     pub l1_latency: f64,

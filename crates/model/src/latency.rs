@@ -213,11 +213,23 @@ impl Walk<'_> {
         let cycles = (f64::from(sass.schedule.stall.max(1)) + control) * self.weights.kept[pc];
         self.result.working += cycles * times;
         self.now += cycles;
-        // The warps of one scheduler take turns at its tensor core.
-        if sass.pipe() == Pipe::Tensor {
-            let others = (self.warps / f64::from(self.gpu.schedulers) - 1.0).max(0.0);
-            self.copies.advance(others * cycles);
+        // Waits for a `wgmma` are timed elsewhere, but loads go on while it runs.
+        let running = self.warpgroup_product(sass).unwrap_or(0.0);
+        for pending in self.scoreboards.iter_mut().filter(|pending| pending.load.is_some()) {
+            pending.ready_at -= running;
         }
+        // The warps of one scheduler take turns at its tensor core.
+        let others = (self.warps / f64::from(self.gpu.schedulers) - 1.0).max(0.0);
+        let turn = if sass.pipe() == Pipe::Tensor { cycles } else { running };
+        self.copies.advance(others * turn + running);
+    }
+
+    /// The cycles of one such as `HGMMA.64x128x16.F32`. Its depth is 32 bytes, whatever its type.
+    fn warpgroup_product(&self, sass: &Sass) -> Option<f64> {
+        let (_, shape) = sass.opcode.split_once("GMMA.64x")?;
+        let columns: f64 = shape.split('x').next()?.parse().ok()?;
+        let multiply_adds = 64.0 * columns * 16.0;
+        Some(multiply_adds / f64::from(self.gpu.tensor_fp16_macs) * self.gpu.tensor_power_slowdown)
     }
 
     fn awaited_copies(&self, sass: &Sass) -> Option<Pending> {

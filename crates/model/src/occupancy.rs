@@ -13,6 +13,10 @@ use crate::shape::Shape;
 const MAX_THREADS: u64 = 1024;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// Clusters begin with this compute capability. Only 8 blocks are promised on every GPU that has them.
+const FIRST_WITH_CLUSTERS: u32 = 90;
+pub const PORTABLE_CLUSTER: u64 = 8;
+pub const MAX_CLUSTER: u64 = 16;
 
 /// What a kernel needs, whatever its launch.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +45,14 @@ pub enum LaunchError {
     Warps { warps: u32, limit: u32 },
     #[error("each thread needs {bytes} bytes of local memory, and this GPU has room for {limit}")]
     Local { bytes: u32, limit: u32 },
+    #[error("this GPU has no thread block clusters, which begin with the H100")]
+    NoClusters,
+    #[error("a cluster has {blocks} blocks, and may have from 1 to {limit}")]
+    ClusterSize { blocks: u64, limit: u64 },
+    #[error("grid.{axis} is {size}, which is not a multiple of the cluster's {cluster}")]
+    PartialCluster { axis: char, size: u32, cluster: u32 },
+    #[error("its clusters are {given:?}, but the kernel's __cluster_dims__ are {required:?}")]
+    OtherCluster { given: [u32; 3], required: [u32; 3] },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +77,7 @@ pub struct Occupancy {
 impl Occupancy {
     pub fn of(gpu: &Gpu, kernel: Footprint, shape: &Shape) -> Result<Self, LaunchError> {
         check_dimensions(shape)?;
+        check_clusters(gpu, shape)?;
         let threads = shape.threads_per_block();
         let warps = shape.warps_per_block() as u32;
         if let Some(limit) = kernel.max_threads.filter(|&limit| threads > limit.into()) {
@@ -124,4 +137,21 @@ fn check_dimensions(shape: &Shape) -> Result<(), LaunchError> {
         ..=MAX_THREADS => Ok(()),
         threads => Err(LaunchError::Threads(threads)),
     }
+}
+
+fn check_clusters(gpu: &Gpu, shape: &Shape) -> Result<(), LaunchError> {
+    let blocks = shape.blocks_per_cluster();
+    if blocks > 1 && gpu.sm < FIRST_WITH_CLUSTERS {
+        return Err(LaunchError::NoClusters);
+    }
+    if !(1..=MAX_CLUSTER).contains(&blocks) {
+        return Err(LaunchError::ClusterSize { blocks, limit: MAX_CLUSTER });
+    }
+    let axes = ['x', 'y', 'z'].into_iter().zip(shape.grid).zip(shape.cluster_size());
+    for ((axis, size), cluster) in axes {
+        if size % cluster != 0 {
+            return Err(LaunchError::PartialCluster { axis, size, cluster });
+        }
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ pub(crate) enum Pipe {
     Control,
 }
 
-const OPCODES: [(Pipe, &str); 17] = [
+const OPCODES: [(Pipe, &str); 19] = [
     (Pipe::Fp32, "FFMA FADD FMUL FFMA32I FADD32I FMUL32I"),
     (Pipe::Multiply, "IMAD IMUL IMUL32I IDP IDP4A"),
     (Pipe::Fp16, "HFMA2 HADD2 HMUL2 HSET2 HSETP2 HFMA2_32I HADD2_32I HMUL2_32I"),
@@ -38,10 +38,16 @@ const OPCODES: [(Pipe, &str); 17] = [
     (Pipe::Integer, "MOV MOV32I PRMT SEL PLOP3 PSETP P2R R2P R2UR CS2R LEPC VOTE VOTEU REDUX QSPC"),
     (Pipe::Special, "MUFU F2F I2F F2I FRND POPC FLO BREV FCHK"),
     (Pipe::Tensor, "HMMA IMMA DMMA BMMA QMMA"),
-    (Pipe::Shared, "LDS STS ATOMS LDSM STSM"),
+    (Pipe::Shared, "LDS STS ATOMS LDSM STSM STAS REDAS"),
     (Pipe::Global, "LDG STG LD ST ATOM ATOMG RED REDG LDGSTS TEX TLD TLD4 SULD SUST"),
     (Pipe::Local, "LDL STL"),
     (Pipe::Shuffle, "SHFL MATCH MOVM"),
+    // A warpgroup's products and the TMA's copies, of which a warp pays only for the issue.
+    (Pipe::Control, "HGMMA QGMMA IGMMA WARPGROUP USETMAXREG"),
+    (
+        Pipe::Control,
+        "UTMALDG UTMASTG UTMAREDG UTMAPF UTMACCTL UTMACMDFLUSH UBLKRED UCGABAR_ARV UCGABAR_WAIT",
+    ),
     // Control flow.
     (
         Pipe::Control,

@@ -14,6 +14,7 @@
 //!    its busiest unit needs, and at least as long as one warp would alone. Near where two such
 //!    bounds cross it takes longer than either, so they are joined by a smooth maximum,
 //!    `(a^p + b^p)^(1/p)`. See [`MeanBlock::wave`]. A last, partial wave is timed by itself.
+//!    A kernel with bulk copies or warpgroup products has its waves timed by a [`Pipeline`] instead.
 //! 5. The launch takes a fixed overhead, plus the longest of: its waves, its longest block, the
 //!    dispatch of its blocks, its longest queue of atomics, and its queue for `printf` and the heap.
 //! 6. [`audit`] compares what was charged with what was emulated, and any [`Doubt`] goes with the
@@ -37,6 +38,7 @@ use crate::gpu::Gpu;
 use crate::latency::Latency;
 use crate::listing::Listing;
 use crate::occupancy::Occupancy;
+use crate::pipeline::{Overlap, Pipeline};
 use crate::shape::Shape;
 use crate::slow_calls::{CallCost, slow_calls};
 use crate::stalls::Contention;
@@ -104,6 +106,8 @@ pub struct Prediction {
     pub breakdown: Breakdown,
     pub waves: f64,
     pub flops: Flops,
+    /// If it has bulk copies or warpgroup products.
+    pub overlap: Option<Overlap>,
     pub counters: Counters,
     pub total: LineCost,
     pub lines: Vec<LineCost>,
@@ -148,6 +152,7 @@ pub(crate) struct Cost {
     /// The cycles that its warps would take, each with an SM to itself, apart from their waits for
     /// global memory.
     pub working: f64,
+    pub pipeline: Option<Pipeline>,
 }
 
 /// A launch's cycles, and the bounds that they are made of.
@@ -164,6 +169,7 @@ pub(crate) struct Timing<'a> {
     queueing: f64,
     calling: f64,
     pausing: f64,
+    overlap: Option<Overlap>,
     pub slow_calls: Vec<CallCost>,
 }
 
@@ -205,6 +211,7 @@ pub fn predict(
         breakdown: timing.breakdown(),
         waves: grid.waves(gpu),
         flops: Flops::new(listing, activity, &weights),
+        overlap: timing.overlap,
         counters: demand.counters(),
         total: demand.total,
         lines: demand.lines.into_values().collect(),
@@ -247,13 +254,64 @@ impl Cost {
                 cost.stalls.add_instruction(&listing.code[pc], count, for_result);
             });
         }
-        Self { demand, working: latency.working }
+        let pipeline = Pipeline::new(listing, activity, weights, &demand, &latency);
+        Self { demand, working: latency.working, pipeline }
+    }
+}
+
+/// The time of a launch's blocks: see the fields of [`Timing`].
+struct Waves {
+    running: f64,
+    even: f64,
+    overlap: Option<Overlap>,
+}
+
+impl Waves {
+    fn of_mean_block(grid: Grid, block: &MeanBlock, activity: &Activity) -> Self {
+        let Grid { blocks, resident, .. } = grid;
+        let sms = f64::from(block.gpu.sms);
+        let waves = grid.waves(block.gpu);
+        let full_wave = block.wave(resident, sms);
+        let last_wave = block.partial_wave(blocks % (sms * resident));
+        let awake = MeanBlock { paused: 0.0, ..*block }.wave(1.0, 1.0);
+        let longest_block = (activity.longest_block * awake).max(activity.longest_pause + awake);
+        let running = (waves.floor() * full_wave + last_wave).max(longest_block);
+        let even = if waves < 1.0 && blocks >= sms {
+            block.wave(blocks / sms, sms)
+        } else {
+            waves * full_wave
+        };
+        Self { running, even, overlap: None }
+    }
+
+    fn replayed(
+        gpu: &Gpu,
+        grid: Grid,
+        pipeline: &Pipeline,
+        total: Cycles,
+        activity: &Activity,
+    ) -> Self {
+        let sms = f64::from(gpu.sms);
+        let waves = grid.waves(gpu);
+        let wave_of = |blocks: f64, is_refilled| {
+            let resident = (blocks / sms).ceil();
+            pipeline.replay(gpu, total, resident as usize, blocks / resident, is_refilled)
+        };
+        let in_a_wave = grid.blocks.min(sms * grid.resident);
+        let first = wave_of(in_a_wave, waves >= 2.0);
+        let left_over = grid.blocks % in_a_wave;
+        let last = if left_over > 0.0 { wave_of(left_over, false).cycles } else { 0.0 };
+        let all_waves = (grid.blocks / in_a_wave).floor() * first.cycles + last;
+        // A block that outlasts those beside it has its SM to itself.
+        let longest_block = activity.longest_block * first.cycles / (in_a_wave / sms).ceil();
+        let even = first.cycles * grid.blocks / sms / (in_a_wave / sms).ceil();
+        Self { running: all_waves.max(longest_block), even, overlap: Some(first.overlap) }
     }
 }
 
 impl<'a> Timing<'a> {
     pub fn new(gpu: &'a Gpu, grid: Grid, cost: &Cost, activity: &Activity) -> Self {
-        let Grid { blocks, resident, .. } = grid;
+        let blocks = grid.blocks;
         let demand = &cost.demand;
         let warps = blocks * grid.warps;
         let mut cycles = demand.total.cycles;
@@ -270,13 +328,11 @@ impl<'a> Timing<'a> {
             coupling: coupling(activity, &demand.total),
         };
 
-        let sms = f64::from(gpu.sms);
         let waves = grid.waves(gpu);
-        let full_wave = block.wave(resident, sms);
-        let last_wave = block.partial_wave(blocks % (sms * resident));
-        let awake = MeanBlock { paused: 0.0, ..block }.wave(1.0, 1.0);
-        let longest_block = (activity.longest_block * awake).max(activity.longest_pause + awake);
-        let running = (waves.floor() * full_wave + last_wave).max(longest_block);
+        let Waves { running, even, overlap } = match &cost.pipeline {
+            Some(pipeline) => Waves::replayed(gpu, grid, pipeline, demand.total.cycles, activity),
+            None => Waves::of_mean_block(grid, &block, activity),
+        };
         let dispatch = blocks * gpu.block_dispatch_cycles;
         let overhead = gpu.launch_us * gpu.clock_mhz;
         let queueing = demand.total.queueing;
@@ -285,11 +341,6 @@ impl<'a> Timing<'a> {
         let serial_calls = slow_calls.iter().filter(|cost| cost.call.is_serial());
         let calling: f64 = serial_calls.map(|cost| cost.cycles).sum();
         let total = overhead + running.max(dispatch).max(queueing).max(calling);
-        let even = if waves < 1.0 && blocks >= sms {
-            block.wave(blocks / sms, sms)
-        } else {
-            waves * full_wave
-        };
         Self {
             grid,
             block,
@@ -301,6 +352,7 @@ impl<'a> Timing<'a> {
             queueing,
             calling,
             pausing,
+            overlap,
             slow_calls,
         }
     }

@@ -38,7 +38,7 @@ fn occupancy_is_what_the_profiler_reports() {
 
 #[test]
 fn an_impossible_launch_names_its_cause() {
-    let shape = |grid, block, shared_bytes| Shape { grid, block, shared_bytes };
+    let shape = |grid, block, shared_bytes| Shape { grid, block, shared_bytes, cluster: None };
     let cases = [
         (shape([0, 1, 1], [32, 1, 1], 0), 16, "grid.x is 0"),
         (shape([1, 65_536, 1], [32, 1, 1], 0), 16, "grid.y is 65536"),
@@ -68,7 +68,9 @@ fn cycles(gpu: &str, unit: Unit, class: Class, machine: &str, counts: Counts) ->
     );
     let counts = Counts { executions: 1.0, active_lanes: 32.0, ..counts };
     let activity = Activity {
+        trace: None,
         instructions: vec![Instruction {
+            block: 0,
             ptx_line: 1,
             class,
             loop_depth: 0,

@@ -46,11 +46,19 @@ fn waiting(warps: u32, body: &[Line]) -> f64 {
             counts.delayed_requests = executions;
             counts.loads = Traffic { l2_sectors: 16.0 * executions, ..Traffic::default() };
         }
-        let instruction =
-            Instruction { ptx_line, class, loop_depth, location: None, counts, example: None };
+        let instruction = Instruction {
+            block: 0,
+            ptx_line,
+            class,
+            loop_depth,
+            location: None,
+            counts,
+            example: None,
+        };
         instructions.push(instruction);
     }
     let activity = Activity {
+        trace: None,
         instructions,
         blocks: 1.0,
         longest_block: 1.0,

@@ -10,7 +10,7 @@ use warpcamp_model::{
 /// A PTX instruction that one warp ran so often, inside so many loops.
 fn ran(ptx_line: u32, class: Class, loop_depth: u32, executions: f64) -> Instruction {
     let counts = Counts { executions, active_lanes: 32.0 * executions, ..Counts::default() };
-    Instruction { ptx_line, class, loop_depth, location: None, counts, example: None }
+    Instruction { block: 0, ptx_line, class, loop_depth, location: None, counts, example: None }
 }
 
 /// `code` has labels, and instructions after their PTX lines, with `;` between them.
@@ -25,6 +25,7 @@ fn predicted(code: &str, instructions: Vec<Instruction>) -> Prediction {
         }
     }
     let activity = Activity {
+        trace: None,
         instructions,
         blocks: 1.0,
         longest_block: 1.0,

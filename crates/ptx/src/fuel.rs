@@ -31,6 +31,11 @@ pub fn store(words: usize) -> Fuel {
     8 + 8 * words as Fuel
 }
 
+/// One warp's part of a `wgmma` with this many columns.
+pub fn warpgroup_product(columns: u16) -> Fuel {
+    128 + 8 * Fuel::from(columns)
+}
+
 // The rest depend on what a launch does, and are charged as it runs.
 
 pub const WARP_START: Fuel = 16;
@@ -48,6 +53,11 @@ pub fn scattering(span: u64, lanes: u32) -> Fuel {
 
 pub fn bulk_copy(bytes: u64) -> Fuel {
     bytes / 4
+}
+
+/// A bulk copy that moves nothing, and only counts its lines.
+pub fn bulk_addresses(bytes: u64) -> Fuel {
+    bytes / 128
 }
 
 /// One thread's `printf`, which writes this many bytes.

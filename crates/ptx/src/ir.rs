@@ -3,6 +3,7 @@
 //! Every instruction lists the registers that it writes and reads, and [`crate::opcode`] gives its
 //! other effects. A guarded PTX instruction becomes a branch.
 
+use crate::asynchronous::{BulkCopy, Condition, WarpgroupProduct};
 use crate::opcode::{Arithmetic, Update};
 use crate::types::{Space, Ty};
 
@@ -22,6 +23,8 @@ pub struct Program {
     /// Arithmetic that gives the [`Fixed::Derived`] ones their values.
     pub setup: Vec<Inst<Arithmetic>>,
     pub registers: u32,
+    /// Whether a bulk copy's addresses may come from a tensor map that the kernel has itself written.
+    pub edits_tensor_maps: bool,
 }
 
 #[derive(Clone, Default)]
@@ -84,6 +87,15 @@ pub enum Special {
     Block(usize),
     BlockSize(usize),
     GridSize(usize),
+    /// The cluster's place in the grid, and how many there are. A block alone is a cluster too.
+    Cluster(usize),
+    Clusters(usize),
+    BlockInCluster(usize),
+    ClusterSize(usize),
+    /// The block's number in its cluster, and how many that has.
+    Rank,
+    Ranks,
+    IsInClusters,
     Lane,
     Warp,
     /// The lanes below, at and above this one.
@@ -149,8 +161,20 @@ pub enum Op {
     WaitCopies(Option<u32>),
     /// Leaves the thread's copies to be waited for at the mbarrier whose address it reads.
     HandOverCopies,
-    /// Reads the source, the shared address, the size and an mbarrier's address.
-    CopyBulk,
+    CopyBulk(BulkCopy),
+    /// These two are for the bulk copies that have no mbarrier.
+    CommitBulk,
+    WaitBulk(u32),
+    /// Orders ordinary accesses to shared memory before bulk copies and warpgroup products.
+    FenceProxy,
+    Product(WarpgroupProduct),
+    FenceProducts,
+    CommitProducts,
+    ArriveInCluster {
+        releases: bool,
+    },
+    /// Writes whether the condition holds.
+    Poll(Condition),
     /// Reads a shared address and two operands.
     Mbarrier(Mbarrier),
     Fence(Scope),
@@ -184,6 +208,12 @@ pub enum AlignedOperand {
     MatrixStride,
     MatrixRowAddress,
     BulkCopySize,
+    BulkCopyAddress,
+    /// In shared memory.
+    BoxAddress,
+    /// In bytes, along the tensor's innermost dimension.
+    BoxStart,
+    TensorMapAddress,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -365,6 +395,7 @@ impl Fixed {
     /// Whether it has to be set again for each block.
     #[inline]
     pub fn varies(self) -> bool {
-        matches!(self, Self::FramePointer | Self::Special(Special::Block(_) | Special::Sm))
+        use Special::{Block, Cluster, Sm};
+        matches!(self, Self::FramePointer | Self::Special(Block(_) | Cluster(_) | Sm))
     }
 }

@@ -7,6 +7,7 @@
 //! [`opcode`] says what each opcode means, what effects it has and what [`fuel`] it costs.
 
 pub mod approx;
+pub mod asynchronous;
 mod decode;
 pub mod float;
 pub mod fragment;
@@ -17,8 +18,9 @@ pub mod opcode;
 pub mod passes;
 mod shared;
 pub mod syntax;
+pub mod tensor_map;
 mod types;
 
 pub use decode::{Decoded, Site, decode, function_address, lay_out};
-pub use shared::SharedLayout;
+pub use shared::{RANK_SHIFT, SharedLayout};
 pub use types::{Kind, Space, Ty};

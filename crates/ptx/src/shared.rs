@@ -1,7 +1,7 @@
 //! Where a kernel's shared arrays are.
 //!
 //! The low bits of an address are the offset that a GPU would give, so banks and alignment are
-//! real. The high bits say which array it belongs to.
+//! real. The high bits say which array it belongs to, and the highest which block of the cluster.
 
 use std::ops::Range;
 
@@ -9,6 +9,8 @@ use crate::syntax::Variable;
 use crate::types::{Space, Ty};
 
 const RANGE_BITS: u32 = 20;
+/// From here up is one more than the rank of the block that the address is in, or zero for one's own.
+pub const RANK_SHIFT: u32 = 27;
 /// Where offset zero lies in an array's range.
 const ORIGIN: u32 = 1 << (RANGE_BITS - 1);
 /// Dynamic shared memory has the first range after the null one.
@@ -33,6 +35,9 @@ pub struct SharedArray<'a> {
 }
 
 impl SharedLayout {
+    /// The most that an address can hold, which is more than any cluster has.
+    pub const MAX_RANK: u32 = (u32::MAX >> RANK_SHIFT) - 1;
+
     /// Gives the variable's address, or `None` for dynamic shared memory, which follows all others.
     pub(crate) fn add(&mut self, variable: &Variable) -> Option<u32> {
         if variable.bytes == 0 {
@@ -80,6 +85,14 @@ impl SharedLayout {
 
     pub fn dynamic_address(&self) -> u32 {
         Self::address(DYNAMIC, self.dynamic_offset())
+    }
+
+    /// The address of the byte at this offset, if it is in an array.
+    pub fn address_of(&self, offset: u32, dynamic_bytes: u32) -> Option<u32> {
+        let ranges = DYNAMIC..=DYNAMIC + self.arrays.len() as u32;
+        ranges.map(|range| Self::address(range, offset)).find(|&address| {
+            self.array(address, dynamic_bytes).is_some_and(|array| array.offsets.contains(&offset))
+        })
     }
 
     /// The array that `address` is in or near.

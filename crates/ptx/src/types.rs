@@ -29,7 +29,7 @@ impl Space {
     pub fn parse(word: &str) -> Option<Self> {
         Some(match word {
             "global" => Self::Global,
-            // Without clusters, a block is its own cluster.
+            // The address itself says whose it is.
             "shared" | "shared::cta" | "shared::cluster" => Self::Shared,
             "local" => Self::Local,
             "const" => Self::Const,

@@ -22,11 +22,13 @@ thread_local Configuration configurations[MAX_NESTING];
 thread_local unsigned depth;
 
 cudaError_t launch(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
-                   cudaStream_t stream, bool is_cooperative, const Trace& trace = Trace::here()) {
-  return cudaError_t(channel::call(Call::warpcampLaunch,
-                                   {Word(kernel), grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                    shared_bytes, Word(stream), Word(arguments), is_cooperative},
-                                   trace));
+                   cudaStream_t stream, bool is_cooperative, const Trace& trace = Trace::here(),
+                   const dim3* cluster = nullptr) {
+  return cudaError_t(
+      channel::call(Call::warpcampLaunch,
+                    {Word(kernel), grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
+                     Word(stream), Word(arguments), is_cooperative, Word(cluster)},
+                    trace));
 }
 
 }  // namespace
@@ -76,15 +78,16 @@ EXPORT cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* how, const void
                                        void** arguments) {
   REQUIRE(how, "the configuration is null");
   bool is_cooperative = false;
+  const dim3* cluster = nullptr;
   for (unsigned index = 0; index < how->numAttrs; index++) {
     const cudaLaunchAttribute& attribute = how->attrs[index];
     if (attribute.id == cudaLaunchAttributeCooperative) is_cooperative = attribute.val.cooperative;
     if (attribute.id == cudaLaunchAttributeClusterDimension) {
-      return fail(__func__, cudaErrorNotSupported, "a launch in thread block clusters");
+      cluster = reinterpret_cast<const dim3*>(&attribute.val.clusterDim);
     }
   }
   return launch(kernel, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes, how->stream,
-                is_cooperative);
+                is_cooperative, Trace::here(), cluster);
 }
 
 EXPORT cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {

@@ -68,6 +68,7 @@ EXPORT cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int devic
   TAKE(concurrentManagedAccess, ConcurrentManagedAccess);
   TAKE(computePreemptionSupported, ComputePreemptionSupported);
   TAKE(cooperativeLaunch, CooperativeLaunch);
+  TAKE(clusterLaunch, ClusterLaunch);
   TAKE(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin);
   TAKE(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor);
   TAKE(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock);

@@ -33,8 +33,10 @@ pub fn compile(
     // A real GPU would need NVIDIA's own device runtime.
     let launches_on_device =
         causes.contains(&Cause::LaunchOnDevice) && backend == Backend::Emulator;
-    let is_extern = |cause: &Cause| {
-        matches!(cause, Cause::ExternFunction | Cause::ExternVariable | Cause::DeviceRuntimeCall(_))
+    let is_extern = |cause: &Cause| match cause {
+        // With no other file to define it, as for `extern __shared__ Tiles tiles`, it is this one's.
+        Cause::ExternVariable => sources.iter().filter(|source| is_cuda(source)).count() > 1,
+        _ => matches!(cause, Cause::ExternFunction | Cause::DeviceRuntimeCall(_)),
     };
     if !launches_on_device && !causes.iter().any(is_extern) {
         return Ok(units);

@@ -27,7 +27,7 @@ macro_rules! removed {
     };
 }
 
-pub const HEADERS: [Header; 37] = [
+pub const HEADERS: [Header; 38] = [
     embed!("include", "cublas_v2.h"),
     embed!("include", "cuda_profiler_api.h"),
     embed!("include", "cuda_runtime.h"),
@@ -50,6 +50,7 @@ pub const HEADERS: [Header; 37] = [
     embed!("include", "warpcamp_io.h"),
     embed!("include", "warpcamp_removed.h"),
     embed!("../../kernels/include", "warpcamp.cuh"),
+    embed!("../../kernels/include", "hopper.cuh"),
     Header { name: "nvToolsExt.h", text: "#include <nvtx3/nvToolsExt.h>\n" },
     Header { name: "nvToolsExtCuda.h", text: "#include <cuda.h>\n#include <nvToolsExt.h>\n" },
     Header { name: "nvToolsExtCudaRt.h", text: "#include <nvtx3/nvToolsExtCudaRt.h>\n" },

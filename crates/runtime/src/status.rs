@@ -106,6 +106,7 @@ statuses! {
     GraphExecUpdateFailure = 910, "GRAPH_EXEC_UPDATE_FAILURE",
         "the graph update was not performed because it included changes which violated \
          constraints specific to instantiated graph update";
+    InvalidClusterSize = 912, "INVALID_CLUSTER_SIZE", "a kernel launch error has occurred due to cluster misconfiguration";
     Unknown = 999, "UNKNOWN", "unknown error";
 }
 

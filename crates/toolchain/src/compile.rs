@@ -238,8 +238,14 @@ impl Toolchain {
     }
 }
 
+/// What follows `sm_` in the compiler's name for a GPU. Hopper has `wgmma` only as `sm_90a`.
+pub(crate) fn architecture(sm: u32) -> String {
+    if sm == 90 { "90a".into() } else { sm.to_string() }
+}
+
 pub(crate) fn device_options(sm: u32) -> [String; 4] {
-    [&format!("-arch=sm_{sm}"), "-std=c++20", "-lineinfo", "--ptxas-options=-v"].map(String::from)
+    [&format!("-arch=sm_{}", architecture(sm)), "-std=c++20", "-lineinfo", "--ptxas-options=-v"]
+        .map(String::from)
 }
 
 /// NVRTC failed, and nvcc may not: the file has host code, or includes a header that NVRTC lacks or

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::build_folder::BuildFolder;
 use crate::cache::Key;
-use crate::compile::{Binary, Compilation, Output, Toolchain};
+use crate::compile::{Binary, Compilation, Output, Toolchain, architecture};
 use crate::diagnostics::{self, Diagnostic};
 use crate::error::Error;
 use crate::limits::CpuLimit;
@@ -138,13 +138,18 @@ fn translation_unit(sources: &[Source], flags: &Flags) -> String {
     text
 }
 
+/// `-arch=sm_90a` would compile for plain `sm_90` as well, where `wgmma` is an error.
+fn code_option(sm: u32) -> String {
+    format!("-gencode=arch=compute_{0},code=[sm_{0},compute_{0}]", architecture(sm))
+}
+
 fn nvcc_arguments(language: Language, flags: &Flags, uses_openmp: bool) -> Vec<String> {
     const ALWAYS: &str = "-lineinfo --ptxas-options=-v --no-compress --extended-lambda \
                           --expt-relaxed-constexpr -Wno-deprecated-declarations \
                           -DCCCL_DISABLE_NVTX -Xcompiler=-g1";
     let mut arguments: Vec<String> =
         ["-c", language.file_name(), "--keep", "-Ibuiltin"].map(String::from).into();
-    arguments.push(format!("-arch=sm_{}", flags.sm));
+    arguments.push(code_option(flags.sm));
     arguments.extend(ALWAYS.split_whitespace().map(String::from));
     if language != Language::C {
         arguments.push(if flags.is_cxx17 { "-std=c++17" } else { "-std=c++20" }.into());
@@ -231,7 +236,7 @@ impl Toolchain {
         let code = if !run.is_success {
             None
         } else if language == Language::Cuda {
-            let cubin = build.read(&format!("{stem}.sm_{}.cubin", flags.sm))?;
+            let cubin = build.read(&format!("{stem}.sm_{}.cubin", architecture(flags.sm)))?;
             Some((build.read_text("unit.ptx")?, cubin))
         } else {
             Some(Default::default())
@@ -294,9 +299,9 @@ impl Toolchain {
             let device_runtime = self.library("libcudadevrt.a").unwrap_or_default();
             build.link("cuda-lib", device_runtime.parent().unwrap_or(&self.toolkit.root))?;
             let arguments = format!(
-                "-dlink unit.o -o linked.o --keep -arch=sm_{} --no-compress -lineinfo \
+                "-dlink unit.o -o linked.o --keep {} --no-compress -lineinfo \
                  -Lcuda-lib -Icuda-0 -Icuda-1",
-                flags.sm
+                code_option(flags.sm)
             );
             let arguments = arguments.split_whitespace().map(String::from).chain(host_options);
             let linked = build.run(&toolkit, "nvcc", CpuLimit::PROGRAM, arguments)?;
@@ -349,7 +354,8 @@ impl Toolchain {
     fn run_assembler(&self, ptx: &str, sm: u32) -> Result<Compilation, Error> {
         let build = BuildFolder::new()?;
         build.write("unit.ptx", ptx)?;
-        let arguments = format!("-arch=sm_{sm} -v -lineinfo unit.ptx -o unit.cubin");
+        let arguments =
+            format!("-arch=sm_{} -v -lineinfo unit.ptx -o unit.cubin", architecture(sm));
         let toolkit = if self.has_nvcc() { self.nvcc_toolkit()? } else { self.toolkit.clone() };
         let run = build.run(&toolkit, "ptxas", CpuLimit::PROGRAM, arguments.split(' '))?;
         let code =

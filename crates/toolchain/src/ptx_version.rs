@@ -45,10 +45,13 @@ impl Toolchain {
     pub fn retarget(&self, ptx: &str, sm: u32) -> Result<Compilation, Error> {
         let mut text = String::new();
         for line in ptx.lines() {
-            let target = line.strip_prefix(".target sm_").and_then(|rest| rest.parse::<u32>().ok());
+            let target = line.strip_prefix(".target sm_");
+            let target = target.and_then(|rest| rest.trim_end_matches('a').parse::<u32>().ok());
             if line.starts_with(".version ") && !self.has_nvcc() {
                 text += &format!(".version {OF_NVRTC_12}");
-            } else if target.is_some_and(|target| target > sm) {
+            } else if target
+                .is_some_and(|target| target > sm || (target < sm && line.ends_with('a')))
+            {
                 text += &format!(".target sm_{sm}");
             } else {
                 text += line;

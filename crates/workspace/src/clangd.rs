@@ -25,9 +25,10 @@ const FLAGS: &[&str] = &[
     "-fno-cxx-modules",
 ];
 const PRELUDE: &str = "warpcamp_clangd.h";
-const HEADERS: [Header; 4] = [
+const HEADERS: [Header; 5] = [
     Header { name: PRELUDE, text: include_str!("../templates/prelude.h") },
     Header { name: "warpcamp.cuh", text: include_str!("../../../kernels/include/warpcamp.cuh") },
+    Header { name: "hopper.cuh", text: include_str!("../../../kernels/include/hopper.cuh") },
     // Clang asks for these, and the compiler's wheels have neither.
     Header { name: "texture_fetch_functions.h", text: "" },
     Header { name: "curand_mtgp32_kernel.h", text: "" },

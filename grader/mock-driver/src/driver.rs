@@ -37,7 +37,7 @@ pub fn card_name() -> String {
     format!("{NAME_PREFIX}{}", SCRIPT.card().name)
 }
 
-unsafe fn launch(
+pub unsafe fn launch(
     function: usize,
     shape: Shape,
     stream: usize,
@@ -132,14 +132,14 @@ calls! {
         function: usize, gx: u32, gy: u32, gz: u32, x: u32, y: u32, z: u32, shared_bytes: u32,
         stream: usize, arguments: *const *const u8, _extra: *const c_void
     ) {
-        let shape = Shape { grid: [gx, gy, gz], block: [x, y, z], shared_bytes };
+        let shape = Shape { grid: [gx, gy, gz], block: [x, y, z], shared_bytes, cluster: None };
         launch(function, shape, stream, arguments, false)?
     }
     cuLaunchCooperativeKernel(
         function: usize, gx: u32, gy: u32, gz: u32, x: u32, y: u32, z: u32, shared_bytes: u32,
         stream: usize, arguments: *const *const u8
     ) {
-        let shape = Shape { grid: [gx, gy, gz], block: [x, y, z], shared_bytes };
+        let shape = Shape { grid: [gx, gy, gz], block: [x, y, z], shared_bytes, cluster: None };
         launch(function, shape, stream, arguments, true)?
     }
 }

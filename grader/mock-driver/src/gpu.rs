@@ -9,6 +9,7 @@ use std::os::unix::net::UnixDatagram;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use warpcamp_emulator::tensor_map::TensorMap;
 use warpcamp_emulator::{Budget, Ending, Fuel, Instance, Kernel, Launch, Module, Options};
 use warpcamp_model::Shape;
 
@@ -213,6 +214,10 @@ impl Gpu {
         let read =
             |(index, bytes)| unsafe { std::slice::from_raw_parts(*arguments.add(index), bytes) };
         let arguments: Vec<_> = kernel.param_sizes().enumerate().map(read).collect();
+        let mark = TensorMap::MARK.to_le_bytes();
+        if arguments.iter().any(|bytes| bytes.chunks(mark.len()).any(|chunk| chunk == mark)) {
+            return Err(Error::InvalidValue);
+        }
         let params = kernel.pack_params(&arguments).unwrap();
         Ok(Work { function, launch: Launch { shape, params, cooperative } })
     }

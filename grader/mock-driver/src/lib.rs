@@ -28,6 +28,7 @@ mod cards;
 mod clock;
 mod driver;
 mod gpu;
+mod hopper;
 mod image;
 mod libraries;
 mod memory;

@@ -213,7 +213,7 @@ calls! {
     }
     __cudaGetKernel(kernel: *mut usize, stub: usize) { *kernel = stub }
     __cudaPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: usize, stream: usize) {
-        let shape = Shape { grid: grid.0, block: block.0, shared_bytes: shared_bytes as u32 };
+        let shape = Shape { grid: grid.0, block: block.0, shared_bytes: shared_bytes as u32, cluster: None };
         runtime().configurations.push((shape, stream))
     }
     __cudaPopCallConfiguration(grid: *mut Dim3, block: *mut Dim3, shared: *mut usize, on: *mut usize) {
@@ -226,13 +226,13 @@ calls! {
     __cudaLaunchKernel(
         stub: usize, grid: Dim3, block: Dim3, arguments: *const *const u8, shared: usize, stream: usize
     ) {
-        let shape = Shape { grid: grid.0, block: block.0, shared_bytes: shared as u32 };
+        let shape = Shape { grid: grid.0, block: block.0, shared_bytes: shared as u32, cluster: None };
         launch(stub, shape, arguments, stream)?
     }
     cudaLaunchKernel(
         stub: usize, grid: Dim3, block: Dim3, arguments: *const *const u8, shared: usize, stream: usize
     ) {
-        let shape = Shape { grid: grid.0, block: block.0, shared_bytes: shared as u32 };
+        let shape = Shape { grid: grid.0, block: block.0, shared_bytes: shared as u32, cluster: None };
         launch(stub, shape, arguments, stream)?
     }
 

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use warpcamp_exercise::{
-    Engine, EngineError, EngineEvent, Exercise, Machine, Predicting, Signature, StageFile, Stop,
-    Submission, card_trouble,
+    Engine, EngineError, EngineEvent, Exercise, Generation, Machine, Predicting, Signature,
+    StageFile, Stop, Submission, card_trouble,
 };
 use warpcamp_launch::{Device, DeviceSpec};
 
@@ -81,7 +81,7 @@ impl<'a> Kernels<'a> {
     pub fn run(&self, work: impl FnOnce(Engine, &dyn Device) -> Result<String>) -> Result<Status> {
         self.bar.enable_steady_tick(Duration::from_millis(100));
         self.doing("compiling".into());
-        let reference = Predicting::on_reference(&self.devices)?;
+        let reference = Predicting::on_reference(&self.devices, Generation::Any)?;
         let mut device = self.devices.timed();
         let mut engine = self.compile(&self.devices);
         // The files may need a newer GPU than the card.

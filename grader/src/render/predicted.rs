@@ -1,7 +1,7 @@
 //! The model's figures for one launch, as rows of text.
 
 use warpcamp_exercise::{Predicted, Rates, Share};
-use warpcamp_model::{Breakdown, Stall, Unit};
+use warpcamp_model::{Breakdown, Overlap, Stall, Unit};
 
 use super::performance::prefixed;
 
@@ -13,11 +13,22 @@ const LEAST_NAMED: f64 = 0.05;
 
 /// Where the time goes, how busy the units are, and what the warps wait for. Each has its name.
 pub fn rows(predicted: &Predicted) -> [(&'static str, String); 3] {
-    [
-        ("spent on", spent(predicted)),
-        ("units", units(&predicted.units)),
-        ("stalls", stalls(&predicted.stalls)),
-    ]
+    // A mean warp's stalls say little where warps have different jobs.
+    let waits = match predicted.overlap.filter(|overlap| overlap.tma_bytes > 0) {
+        Some(overlap) => ("TMA", copies(overlap, predicted)),
+        None => ("stalls", stalls(&predicted.stalls)),
+    };
+    [("spent on", spent(predicted)), ("units", units(&predicted.units)), waits]
+}
+
+fn copies(overlap: Overlap, predicted: &Predicted) -> String {
+    let multiplies = predicted.units.iter().any(|unit| unit.name == Unit::Tensor);
+    format!(
+        "{}B/s; {} for {:.0}% of their time",
+        prefixed(overlap.tma_bytes as f64 / predicted.seconds.0),
+        if multiplies { "consumers starve" } else { "warps wait for it" },
+        100.0 * overlap.starved
+    )
 }
 
 fn spent(predicted: &Predicted) -> String {

@@ -6,6 +6,7 @@ mod class;
 mod files;
 mod fleet;
 mod hidden_mistakes;
+mod hopper;
 mod inspection;
 mod kernels;
 mod learner;

@@ -44,7 +44,7 @@ int main() {
   const CUuuid id = {};
   EXPECT(cuGetExportTable(&table, &id) == CUDA_ERROR_NOT_FOUND && !table);
   EXPECT(cudaFuncSetAttribute(nothing, cudaFuncAttribute(77), 1) == cudaErrorInvalidValue);
-  EXPECT(cudaFuncSetAttribute(nothing, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) ==
+  EXPECT(cudaFuncSetAttribute(nothing, cudaFuncAttributeRequiredClusterWidth, 1) ==
          cudaErrorNotSupported);
   EXPECT(cudaGetLastError() == cudaErrorNotSupported);
   cudaArray_t array;

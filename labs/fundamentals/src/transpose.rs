@@ -29,7 +29,7 @@ struct Matrix {
     elements: Floats,
 }
 
-fn case([rows, cols]: [usize; 2], seed: u64) -> Box<dyn Case> {
+pub fn case([rows, cols]: [usize; 2], seed: u64) -> Box<dyn Case> {
     Box::new(Matrix { rows, cols, elements: Floats::new("in", rows * cols, seed) })
 }
 

@@ -10,7 +10,7 @@ pub mod data;
 pub mod gemv;
 pub mod gemv_int4;
 pub mod heads;
-mod linear;
+pub mod linear;
 pub mod matmul_mma;
 pub mod matmul_pipelined;
 pub mod moe;

@@ -28,7 +28,7 @@ const SMALL_SIZES: [[usize; 3]; 9] = [
 ];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Size {
+pub struct Size {
     pub m: usize,
     pub n: usize,
     pub k: usize,

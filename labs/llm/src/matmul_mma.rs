@@ -37,7 +37,7 @@ impl Layer {
     }
 }
 
-fn case(size: Size, seed: u64) -> Box<dyn Case> {
+pub fn case(size: Size, seed: u64) -> Box<dyn Case> {
     Box::new(Layer::new(size, seed))
 }
 

@@ -59,8 +59,6 @@ fn main() -> Result<()> {
         [] => course::exercises().collect(),
         names => names.iter().map(|name| course::find(name)).collect::<Result<_>>()?,
     };
-    let device = format!("emu:{}", warpcamp_exercise::REFERENCE_GPU).parse()?;
-    let machine = &LazyDevices::new(&device, &Progress::default());
     let mut total = Tally::default();
     for exercise in exercises {
         let mut mutants = mutants_of(exercise, arguments.seed);
@@ -73,6 +71,8 @@ fn main() -> Result<()> {
             }
             continue;
         }
+        let device = format!("emu:{}", exercise.generation().reference()).parse()?;
+        let machine = &LazyDevices::new(&device, &Progress::default());
         let tally = Trial { exercise, machine, seed: arguments.seed }.judge_all(&mutants)?;
         println!("{}: {tally}", exercise.name);
         total.0.extend(tally.0);

@@ -9,7 +9,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use warpcamp_authored::{Authored, Manifest, Oracle, Reference, is_exercise_name};
-use warpcamp_exercise::{Attempt, CheckError, Exercise, Grading, KernelTask, Machine, Report};
+use warpcamp_exercise::{
+    Attempt, CheckError, Exercise, Generation, Grading, KernelTask, Machine, Report,
+};
 use warpcamp_text::files::At;
 
 pub use self::bundle::Bundle;
@@ -156,6 +158,7 @@ fn describe(problem: &Authored, texts: [&str; 3]) -> &'static Exercise {
             problem: leak(problem.clone()),
             starter,
             solution,
+            generation: Generation::Any,
             target: manifest.target,
             follows: None,
         }),

@@ -34,6 +34,7 @@ pub fn shape(kernel: &str, n: u32) -> Shape {
         grid: [n / side, n / side, 1],
         block: [block, block, 1],
         shared_bytes: 0,
+        cluster: None,
     };
     match kernel {
         "tiled_matmul" | "stencil" => square(16, 16),

@@ -10,7 +10,9 @@ pub use cost::has_bank_conflict;
 pub use pattern::{Pattern, Patterns, Spread};
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use warpcamp_model::trace::Trace;
 use warpcamp_model::{Activity, Counts, Instruction};
 use warpcamp_ptx::Space;
 use warpcamp_ptx::ir::{Access, SiteId};
@@ -46,6 +48,8 @@ pub struct Profiler {
     pub misses: Misses,
     /// What the warps that have ended used.
     pub local_bytes: u64,
+    /// One host thread has it, if the launch is traced.
+    pub trace: Option<Arc<Trace>>,
     /// Of one block, in cycles.
     longest_pause: u64,
     /// For each site.
@@ -62,6 +66,7 @@ impl Profiler {
             worst: vec![WorstAccess::default(); sites],
             misses: Misses::default(),
             local_bytes: 0,
+            trace: None,
             longest_pause: 0,
             costs: Costs::new(),
             queues: Queues::default(),
@@ -145,17 +150,34 @@ impl Profiler {
         counts.following_requests += f64::from(u8::from(is_delayed && missed_sectors == 0));
     }
 
-    /// It goes from the L2 straight to shared memory.
-    pub fn bulk_copy(&mut self, site: SiteId, address: u64, bytes: u64) {
-        let loads = &mut self.sites[site].loads;
-        let sectors = bytes.div_ceil(32) as f64;
-        loads.requests += 1.0;
-        loads.sectors += sectors;
-        loads.ideal_sectors += sectors;
-        loads.l2_sectors += sectors;
-        for start in (address..address + bytes).step_by(32) {
-            self.misses.push(start >> 7, 1 << (start >> 5 & 3));
+    /// One run of a bulk copy, which goes between the L2 and shared memory and past the L1.
+    pub fn bulk_copy(&mut self, site: SiteId, direction: Direction, addresses: Range<u64>) {
+        let sectors = addresses.start / 32..addresses.end.div_ceil(32);
+        let lines = sectors.start / 4..sectors.end.div_ceil(4);
+        let counts = &mut self.sites[site];
+        let traffic = match direction {
+            Direction::Load => &mut counts.loads,
+            Direction::Store => &mut counts.stores,
+            Direction::Atomic => &mut counts.atomics,
+        };
+        let count = (sectors.end - sectors.start) as f64;
+        traffic.sectors += count;
+        traffic.ideal_sectors += count;
+        traffic.l2_sectors += count;
+        if direction == Direction::Store {
+            counts.stored_lines += (lines.end - lines.start) as f64;
+            return;
         }
+        for line in lines {
+            let is_read = |sector: u64| u8::from(sectors.contains(&(4 * line + sector))) << sector;
+            self.misses.push(line, (0..4).map(is_read).sum());
+        }
+    }
+
+    /// An access to another block's shared memory, which crosses the network between SMs in sectors.
+    pub fn remote(&mut self, site: SiteId, address: u64, pattern: &Pattern) {
+        let cost = self.costs.of(pattern, address, Space::Global, Direction::Load);
+        self.sites[site].remote_sectors += f64::from(cost.sectors);
     }
 
     /// A GPU interleaves its threads' local memory, so lanes at the same offset share a line.
@@ -178,6 +200,7 @@ impl Profiler {
     /// Adds another host thread's counts.
     pub fn merge(&mut self, other: &Self) {
         self.local_bytes += other.local_bytes;
+        self.trace = self.trace.take().or_else(|| other.trace.clone());
         self.longest_pause = self.longest_pause.max(other.longest_pause);
         for (own, other) in self.sites.iter_mut().zip(&other.sites) {
             own.add(other, 1.0);
@@ -216,6 +239,7 @@ impl Profiler {
             instructions.push(Instruction {
                 ptx_line: site.ptx_line,
                 class: site.class,
+                block: site.block,
                 loop_depth: kernel.loop_depths[site.block],
                 location: kernel.location(id),
                 counts,
@@ -230,6 +254,7 @@ impl Profiler {
             local_bytes: self.local_bytes as f64,
             l2_miss_ratio: l2.miss_ratio(),
             dram_write_bytes: l2.written_bytes(),
+            trace: self.trace,
         }
     }
 

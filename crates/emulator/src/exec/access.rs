@@ -4,9 +4,9 @@
 //! just one, and its [`Pattern`](crate::count::Pattern) gives the bounds and the alignment of all
 //! its lanes at once. Only when that test fails are the lanes looked at one by one.
 
-use warpcamp_ptx::Space;
 use warpcamp_ptx::ir::{Access, Scope, SiteId};
 use warpcamp_ptx::local::TaggedArray;
+use warpcamp_ptx::{RANK_SHIFT, Space};
 
 use super::Executor;
 use super::definedness::Sink;
@@ -96,18 +96,29 @@ impl CheckedPtr {
     }
 }
 
-/// The space that an address is really in, and its address there.
-#[inline(always)]
-fn resolve(space: Space, address: u64) -> (Space, u64) {
-    let space = match space {
-        Space::Generic => Space::of_generic((address >> 32) as u32),
-        Space::Const => Space::Global,
-        space => space,
-    };
-    (space, if space == Space::Global { address } else { address & 0xffff_ffff })
+/// Of the block that an address in shared memory names, if it names one.
+fn named_rank(address: u64) -> Option<usize> {
+    ((address >> RANK_SHIFT) as usize).checked_sub(1)
 }
 
 impl<'a> Executor<'a> {
+    /// The space that an address is really in, and its address there. In a cluster, an address in
+    /// shared memory then names its block, so that one byte has one address.
+    #[inline(always)]
+    fn resolve(&self, space: Space, address: u64) -> (Space, u64) {
+        let space = match space {
+            Space::Generic => Space::of_generic((address >> 32) as u32),
+            Space::Const => Space::Global,
+            space => space,
+        };
+        let low = address & 0xffff_ffff;
+        match space {
+            Space::Global => (space, address),
+            Space::Shared if low >> RANK_SHIFT == 0 => (space, low | self.warp.rank_bits),
+            _ => (space, low),
+        }
+    }
+
     /// Of what `address` is in or near.
     #[inline(always)]
     fn bounds(&self, space: Space, address: u64, lane: usize) -> Option<Bounds<'a>> {
@@ -128,7 +139,10 @@ impl<'a> Executor<'a> {
             Space::Param => from_zero(self.plan.launch.params.len(), true),
             Space::Shared => {
                 let dynamic_bytes = self.plan.launch.shape.shared_bytes;
-                let array = self.plan.kernel.shared.array(address as u32, dynamic_bytes)?;
+                let Some(array) = self.plan.kernel.shared.array(address as u32, dynamic_bytes)
+                else {
+                    return self.bounds_in_cluster(address);
+                };
                 Bounds {
                     name: array.name,
                     address: array.address.into(),
@@ -148,6 +162,19 @@ impl<'a> Executor<'a> {
                     read_only: buffer.read_only,
                 }
             }
+        })
+    }
+
+    /// For an address in shared memory that names its block.
+    #[inline(never)]
+    fn bounds_in_cluster(&self, address: u64) -> Option<Bounds<'a>> {
+        let rank = named_rank(address).filter(|&rank| rank < self.plan.ranks)?;
+        let in_block = address % (1 << RANK_SHIFT);
+        let bounds = self.bounds(Space::Shared, in_block, 0)?;
+        Some(Bounds {
+            address: bounds.address + (address - in_block),
+            index: bounds.index + rank * self.plan.shared_stride,
+            ..bounds
         })
     }
 
@@ -193,7 +220,7 @@ impl<'a> Executor<'a> {
     ) -> Result<Request, Trap> {
         let isa = self.plan.options.isa;
         let first = lanes.first();
-        let (space, address) = resolve(access.space, self.lane_address(access, slots, first));
+        let (space, address) = self.resolve(access.space, self.lane_address(access, slots, first));
         let is_wide = matches!(access.space, Space::Generic | Space::Global | Space::Const);
         let used_slots = slots[..1 + usize::from(is_wide)].iter().map(|&slot| slot as usize);
         self.require_defined(used_slots, lanes, site, Sink::Address);
@@ -205,6 +232,10 @@ impl<'a> Executor<'a> {
                     #[inline(always)]
                     move || high.lanes_equal_to(high[first]),
                 );
+        }
+        if self.plan.ranks > 1 && space == Space::Shared {
+            let ranks = self.row(slots[0]).map(|address| address >> RANK_SHIFT);
+            lanes = lanes & ranks.lanes_equal_to(ranks[first]);
         }
         loop {
             let low = &self.warp.registers[slots[0] as usize];
@@ -266,6 +297,9 @@ impl<'a> Executor<'a> {
         ptr: CheckedPtr,
         pattern: u8,
     ) {
+        if ptr.space == Space::Shared && self.is_remote(ptr) {
+            self.note_remote_access(site, ptr, pattern);
+        }
         let pattern = self.host.patterns.get(pattern);
         self.warp.has_written |= direction == Direction::Store;
         if ptr.space == Space::Global {
@@ -297,7 +331,7 @@ impl<'a> Executor<'a> {
         address: u64,
         lane: usize,
     ) -> Result<CheckedPtr, Trap> {
-        let (space, address) = resolve(access.space, address);
+        let (space, address) = self.resolve(access.space, address);
         let bounds = self.bounds(space, address, lane);
         let bytes = u64::from(access.bytes);
         if let Some(bounds) = bounds
@@ -307,8 +341,31 @@ impl<'a> Executor<'a> {
         {
             return Ok(bounds.ptr(space, address));
         }
-        let error = self.access_error(space, address, bytes, bounds);
+        let error = self.access_error(space, address, bytes, bytes, bounds);
         Err(trap(FaultCause::BadAccess { direction, bytes: access.bytes, error }, site, lane))
+    }
+
+    /// Checks one thread's access to many bytes, whatever their alignment.
+    pub(super) fn check_range(
+        &self,
+        space: Space,
+        address: u64,
+        bytes: usize,
+        direction: Direction,
+        site: SiteId,
+        lane: usize,
+    ) -> Result<CheckedPtr, Trap> {
+        let (space, address) = self.resolve(space, address);
+        let bounds = self.bounds(space, address, lane);
+        if let Some(bounds) = bounds
+            && bounds.holds(address, bytes as u64)
+            && bounds.allows(direction)
+        {
+            return Ok(bounds.ptr(space, address));
+        }
+        let error = self.access_error(space, address, bytes as u64, 1, bounds);
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        Err(trap(FaultCause::BadAccess { direction, bytes, error }, site, lane))
     }
 
     /// Why an access that has been refused is wrong. `bounds` are those nearest to `address`.
@@ -318,10 +375,17 @@ impl<'a> Executor<'a> {
         space: Space,
         address: u64,
         bytes: u64,
+        alignment: u64,
         bounds: Option<Bounds>,
     ) -> AccessError {
         let Some(bounds) = bounds else {
             return match space {
+                Space::Shared
+                    if let Some(rank) = named_rank(address)
+                        && self.bounds(space, address % (1 << RANK_SHIFT), 0).is_some() =>
+                {
+                    AccessError::NoSuchBlock { rank: rank as u32, blocks: self.plan.ranks as u32 }
+                }
                 Space::Shared => AccessError::WildSharedPointer,
                 _ if address < NULL_RANGE_BYTES => AccessError::NullPointer,
                 _ => AccessError::WildPointer(address),
@@ -345,7 +409,7 @@ impl<'a> Executor<'a> {
             return AccessError::BeforeStart { region, distance: offset.unsigned_abs() };
         };
         // A GPU checks every access's alignment, but knows only of pages and not of buffers.
-        if !address.is_multiple_of(bytes) {
+        if !address.is_multiple_of(alignment) {
             AccessError::Misaligned { region, offset }
         } else if !bounds.holds(address, bytes) {
             AccessError::PastEnd { region, offset, size: bounds.bytes }

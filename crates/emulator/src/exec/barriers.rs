@@ -16,9 +16,9 @@ impl Executor<'_> {
     #[inline(never)]
     pub(super) fn check_arrival(&mut self, site: SiteId, lanes: LaneMask) {
         let own = self.position(site, lanes);
-        let sanitizer = &mut self.block.sanitizer;
-        let first = *sanitizer.first_waiter.get_or_insert(own);
-        if let Some(thread) = sanitizer.first_exit {
+        let gathering = &mut self.block.sanitizer.gatherings[self.warp.rank];
+        let first = *gathering.first_waiter.get_or_insert(own);
+        if let Some(thread) = gathering.first_exit {
             self.report_barrier(BarrierMisuse::Skipped, [own, Position { thread, ..own }]);
         }
         if self.are_different_calls(first.site, site) {
@@ -30,9 +30,9 @@ impl Executor<'_> {
     #[inline(never)]
     pub(super) fn check_exit(&mut self, lanes: LaneMask) {
         let thread = self.warp.number * WARP + lanes.first();
-        let sanitizer = &mut self.block.sanitizer;
-        sanitizer.first_exit.get_or_insert(thread);
-        if let Some(waiter) = sanitizer.first_waiter {
+        let gathering = &mut self.block.sanitizer.gatherings[self.warp.rank];
+        gathering.first_exit.get_or_insert(thread);
+        if let Some(waiter) = gathering.first_waiter {
             self.report_barrier(BarrierMisuse::Skipped, [waiter, Position { thread, ..waiter }]);
         }
     }

@@ -1,32 +1,42 @@
 //! A thread block: its warps take turns, and wait for each other at barriers.
+//!
+//! In a launch that has clusters, one [`Block`] runs a whole cluster: see [`super::cluster`].
 
+use rustc_hash::FxHashMap;
 use warpcamp_diagnostics::Location;
+use warpcamp_model::trace::{self, Event, Phase, Trace};
 use warpcamp_ptx::fuel::{self, Fuel};
-use warpcamp_ptx::ir::{Barrier, Fixed, Special};
+use warpcamp_ptx::ir::Barrier;
 
+use super::cluster::ClusterBarrier;
 use super::copy::UnawaitedCopy;
+use super::fixed::fixed_row;
 use super::stall::Arrival;
 use super::turn::WarpStatus;
+use super::waits::{DEADLOCK_ROUNDS, Events};
 use super::warp::Warp;
-use super::{Executor, HostThread, Plan, coordinates};
+use super::{Executor, HostThread, Plan};
 use crate::count::L1;
-use crate::fault::{Fault, FaultCause, LaneFault};
+use crate::fault::{Fault, LaneFault};
 use crate::lanes::{LaneMask, Row, WARP};
 use crate::launch::Extent;
 use crate::memory::Memory;
 use crate::sanitize::BlockSanitizer;
 use crate::sanitize::race::PartialBarrier;
 
-const BARRIERS: usize = 16;
+pub const BARRIERS: usize = 16;
 
 pub struct Block {
-    state: BlockState,
-    warps: Vec<Warp>,
+    pub(super) state: BlockState,
+    pub(super) warps: Vec<Warp>,
     /// The warp whose turn it is.
     cursor: usize,
-    barriers: [BarrierState; BARRIERS],
-    /// How many warps have not exited.
-    live: u32,
+    /// Those of each rank in turn.
+    pub(super) barriers: Vec<BarrierState>,
+    /// For each rank, how many warps have not exited.
+    pub(super) live: Vec<u32>,
+    /// For how many rounds of turns nothing has happened but failed waits.
+    stuck_rounds: u32,
 }
 
 /// What a block's warps share.
@@ -44,16 +54,40 @@ pub struct BlockState {
     pub path: u64,
     /// The longest that any of its warps has slept, or waited for the clock.
     pub paused_cycles: u64,
+    /// It grows with anything that could end a wait.
+    pub signals: u64,
+    /// How many phases each mbarrier has completed, by its index in `shared`.
+    pub phases: FxHashMap<usize, u32>,
+    pub cluster: ClusterBarrier,
+    /// For each warp, how many groups of products it has committed.
+    pub product_groups: Vec<u32>,
+    /// The same for its `wgmma.fence`s.
+    pub product_fences: Vec<u32>,
+    /// For each rank, what warps have given up, as registers for each of a warp's threads.
+    pub spare_registers: Vec<u32>,
 }
 
 /// The warps that have reached one barrier.
 #[derive(Clone, Copy, Default)]
-struct BarrierState {
-    warps: u32,
+pub struct BarrierState {
+    /// How many times it has completed.
+    phase: u32,
+    pub warps: u32,
     /// Zero for every warp that has not exited.
     expected_threads: u32,
     threads: u32,
     votes: u32,
+}
+
+impl BarrierState {
+    /// In warps, for a block of which `live` have not exited.
+    #[inline(always)]
+    pub fn expected(&self, live: u32) -> u32 {
+        match self.expected_threads {
+            0 => live,
+            threads => threads.div_ceil(WARP as u32),
+        }
+    }
 }
 
 /// Why [`Block::run`] returned.
@@ -68,7 +102,6 @@ pub enum BlockStatus {
 impl Block {
     pub(super) fn new(plan: &Plan) -> Self {
         let shape = &plan.launch.shape;
-        let shared_bytes = plan.kernel.shared.dynamic_offset() + shape.shared_bytes;
         let l1_bytes = if plan.options.counts {
             // A small grid leaves each of its blocks more of the cache.
             let on_each_sm = shape.blocks().div_ceil(plan.options.sms.max(1).into());
@@ -84,25 +117,33 @@ impl Block {
             for (alu, slots) in &plan.code.setup {
                 alu.run(plan.options.isa, &mut registers, slots, None);
             }
-            Warp::new(index, registers)
+            Warp::new(plan, index, registers)
         };
-        let shared = vec![0; shared_bytes.div_ceil(4) as usize];
+        let shared = vec![0; plan.ranks * plan.shared_stride.div_ceil(4)];
+        let warps = plan.ranks * plan.warps_per_block;
         Self {
             state: BlockState {
                 index: 0,
                 shared,
-                l1: L1::new(l1_bytes),
+                l1: L1::new(l1_bytes * plan.ranks as u32),
                 sanitizer: BlockSanitizer::default(),
                 unawaited_copies: Vec::new(),
                 fuel: 0,
                 idle: 0,
                 path: 0,
                 paused_cycles: 0,
+                signals: 0,
+                phases: FxHashMap::default(),
+                cluster: ClusterBarrier::default(),
+                product_groups: vec![0; warps],
+                product_fences: vec![0; warps],
+                spare_registers: vec![0; plan.ranks],
             },
-            warps: (0..shape.warps_per_block() as usize).map(warp).collect(),
+            warps: (0..warps).map(warp).collect(),
             cursor: 0,
-            barriers: Default::default(),
-            live: 0,
+            barriers: vec![BarrierState::default(); plan.ranks * BARRIERS],
+            live: vec![0; plan.ranks],
+            stuck_rounds: 0,
         }
     }
 
@@ -118,31 +159,47 @@ impl Block {
         state.paused_cycles = 0;
         state.fuel = fuel::block_start(4 * state.shared.len() as u64);
         state.shared.fill(Row::POISON[0]);
-        state.shared[plan.kernel.shared.reserved_words()].fill(0);
+        for rank in 0..plan.ranks {
+            state.shared[rank * plan.shared_stride / 4..][plan.kernel.shared.reserved_words()]
+                .fill(0);
+        }
         state.l1.clear();
+        state.phases.clear();
         self.cursor = 0;
-        self.barriers = Default::default();
-        self.live = 0;
+        self.barriers.fill(BarrierState::default());
+        self.live.fill(0);
+        self.stuck_rounds = 0;
 
-        let threads = plan.launch.shape.threads_per_block() as usize;
         if plan.options.sanitize {
-            state.sanitizer.start(plan.kernel, index, threads, state.shared.len());
+            let threads = self.warps.len() * WARP;
+            state.sanitizer.start(plan.kernel, index, plan.ranks, threads, state.shared.len());
+            let is_watched = plan.options.finds_races && plan.kernel.uses_async_proxy();
+            state.sanitizer.proxy.start(if is_watched { state.shared.len() / 4 } else { 0 });
             state.unawaited_copies.clear();
         }
+        let threads = plan.launch.shape.threads_per_block() as usize;
         for (number, warp) in self.warps.iter_mut().enumerate() {
+            warp.events = (plan.traced == Some(index)).then(Events::default);
             if only_warp.is_some_and(|only_warp| only_warp != number) {
                 warp.start(plan, LaneMask::NONE);
                 continue;
             }
-            let lanes = (threads - number * WARP).min(WARP);
+            let lanes = (threads - (number - warp.rank * plan.warps_per_block) * WARP).min(WARP);
             warp.start(plan, LaneMask(u32::MAX >> (WARP - lanes)));
             state.fuel += fuel::WARP_START;
-            self.live += 1;
+            self.live[warp.rank] += 1;
         }
-        for &(slot, fixed) in &plan.code.fixed {
-            if fixed.varies() {
-                let row = fixed_row(plan, fixed, index, 0);
-                for warp in self.warps.iter_mut().filter(|warp| !warp.is_done()) {
+        state.product_groups.fill(0);
+        state.product_fences.fill(0);
+        if plan.watches_exits {
+            let live: Vec<_> = self.warps.iter().map(|warp| warp.live).collect();
+            state.cluster = ClusterBarrier { missing: live.clone(), live, phase: 0 };
+            state.spare_registers.fill(0);
+        }
+        for &(slot, fixed) in plan.code.fixed.iter().filter(|(_, fixed)| fixed.varies()) {
+            for warps in self.warps.chunks_mut(plan.warps_per_block) {
+                let row = fixed_row(plan, fixed, index, warps[0].number);
+                for warp in warps.iter_mut().filter(|warp| !warp.is_done()) {
                     warp.registers[slot as usize] = row;
                 }
             }
@@ -201,6 +258,8 @@ impl Block {
         let mut has_run = self.cursor > 0;
         let mut has_progressed = self.cursor > 0;
         let mut has_communicated = false;
+        let mut signals = self.state.signals;
+        let mut only_waits = true;
         loop {
             while let Some(warp) = self.warps.get_mut(self.cursor) {
                 if self.state.fuel >= limit {
@@ -208,9 +267,12 @@ impl Block {
                 }
                 if !warp.is_done() && warp.barrier.is_none() {
                     self.state.l1.turn.warp = self.cursor as u8;
+                    warp.failed_wait = None;
                     let status =
                         Executor { plan, memory, host, block: &mut self.state, warp }.run(limit);
                     has_communicated |= std::mem::take(&mut warp.has_communicated);
+                    only_waits &=
+                        warp.failed_wait.is_some() && matches!(status, Ok(WarpStatus::Waiting));
                     match status.map_err(|trap| self.fault(plan, self.cursor, *trap))? {
                         WarpStatus::Waiting => {}
                         WarpStatus::Paused => has_progressed = true,
@@ -219,7 +281,7 @@ impl Block {
                                 let used = self.warps[self.cursor].local.used_bytes();
                                 profiler.local_bytes += used as u64;
                             }
-                            self.live -= 1;
+                            self.live[self.warps[self.cursor].rank] -= 1;
                             has_progressed |= self.release_complete_barriers(plan);
                         }
                         WarpStatus::Synced(lanes) => {
@@ -242,9 +304,16 @@ impl Block {
             }
             self.cursor = 0;
             self.state.l1.turn.round = self.state.l1.turn.round.wrapping_add(1);
+            let is_stuck = only_waits && !has_communicated && signals == self.state.signals;
+            self.stuck_rounds = if is_stuck { self.stuck_rounds + 1 } else { 0 };
             match self.warps.iter().position(|warp| !warp.is_done()) {
-                None => return Ok(BlockStatus::Done),
-                Some(stuck) if !has_run => return Err(self.deadlock(plan, stuck)),
+                None => {
+                    self.hand_over_trace(host);
+                    return Ok(BlockStatus::Done);
+                }
+                Some(_) if !has_run || self.stuck_rounds >= DEADLOCK_ROUNDS => {
+                    return Err(self.deadlock(plan, memory, host));
+                }
                 Some(_) if yields && has_communicated => {
                     return Ok(if has_progressed {
                         BlockStatus::Paused
@@ -255,21 +324,45 @@ impl Block {
                 Some(_) => {
                     has_run = false;
                     has_progressed = false;
+                    signals = self.state.signals;
+                    only_waits = true;
                 }
             }
+        }
+    }
+
+    /// A trace that was cut short could not be replayed.
+    #[inline(always)]
+    fn hand_over_trace(&mut self, host: &mut HostThread) {
+        let is_whole = |warp: &Warp| warp.events.as_ref().is_some_and(|events| !events.is_full());
+        if self.warps.iter().all(is_whole)
+            && let Some(profiler) = &mut host.profiler
+        {
+            let events = self.warps.iter_mut().filter_map(|warp| warp.events.take());
+            let warps = events.map(|events| events.list).collect();
+            profiler.trace = Some(Trace { warps, blocks: self.live.len() }.into());
         }
     }
 
     /// The current warp arrives at a barrier. Gives whether any warp can go on as a result.
     #[inline(always)]
     fn arrive(&mut self, plan: &Plan, arrival: Arrival) -> bool {
-        let number = arrival.number as usize % BARRIERS;
+        let warp = &mut self.warps[self.cursor];
+        let number = warp.rank * BARRIERS + arrival.number as usize % BARRIERS;
         let barrier = &mut self.barriers[number];
+        if let Some(events) = &mut warp.events {
+            let phase =
+                Phase { barrier: trace::Barrier::Named(number as u32), number: barrier.phase };
+            events.push(Event::Signal(phase));
+            if arrival.kind != Barrier::Arrive {
+                events.push(Event::Wait(phase));
+            }
+        }
         barrier.warps += 1;
         barrier.expected_threads = arrival.expected_threads;
         barrier.threads += arrival.threads;
         barrier.votes += arrival.votes;
-        if arrival.expected_threads != 0 && plan.options.sanitize {
+        if plan.options.sanitize && (arrival.expected_threads != 0 || plan.ranks > 1) {
             let clocks = &mut self.state.sanitizer.clocks;
             clocks.arrive(self.cursor, LaneMask::ALL, PartialBarrier::Named(number));
         }
@@ -284,7 +377,7 @@ impl Block {
     fn release_complete_barriers(&mut self, plan: &Plan) -> bool {
         let mut has_released = false;
         if self.barriers.iter().any(|barrier| barrier.warps > 0) {
-            for number in 0..BARRIERS {
+            for number in 0..self.barriers.len() {
                 has_released |= self.release_if_complete(plan, number);
             }
         }
@@ -294,17 +387,13 @@ impl Block {
     #[inline(always)]
     fn release_if_complete(&mut self, plan: &Plan, number: usize) -> bool {
         let barrier = self.barriers[number];
-        let expected = || match barrier.expected_threads {
-            0 => self.live,
-            threads => threads.div_ceil(WARP as u32),
-        };
-        let is_complete = barrier.warps > 0 && barrier.warps >= expected();
+        let rank = number / BARRIERS;
+        let is_complete = barrier.warps > 0 && barrier.warps >= barrier.expected(self.live[rank]);
         if is_complete {
-            self.barriers[number] = BarrierState::default();
-            if barrier.expected_threads == 0 {
-                self.state.sanitizer.sync_block();
-            } else if plan.options.sanitize {
-                self.sync_waiting_warps(number);
+            self.barriers[number] =
+                BarrierState { phase: barrier.phase.wrapping_add(1), ..BarrierState::default() };
+            if plan.options.sanitize {
+                self.tell_sanitizer(plan, number, barrier.expected_threads == 0);
             }
             for warp in self.warps.iter_mut().filter(|warp| warp.barrier == Some(number)) {
                 warp.leave_barrier(plan, barrier.votes, barrier.threads);
@@ -313,10 +402,16 @@ impl Block {
         is_complete
     }
 
-    /// Tells the race detector that a barrier with a count of threads is complete.
-    #[cold]
-    fn sync_waiting_warps(&mut self, number: usize) {
+    /// A barrier is complete. `is_for_all` if it has no count of threads.
+    #[inline(never)]
+    fn tell_sanitizer(&mut self, plan: &Plan, number: usize, is_for_all: bool) {
+        if is_for_all {
+            self.state.sanitizer.gatherings[number / BARRIERS].first_waiter = None;
+        }
         let clocks = &mut self.state.sanitizer.clocks;
+        if is_for_all && plan.ranks == 1 {
+            return clocks.sync_block();
+        }
         let barrier = PartialBarrier::Named(number);
         let waiting = self.warps.iter().filter(|warp| warp.barrier == Some(number));
         clocks.complete_phase(barrier);
@@ -327,15 +422,8 @@ impl Block {
         }
     }
 
-    fn deadlock(&self, plan: &Plan, stuck: usize) -> Fault {
-        let warp = &self.warps[stuck];
-        let site = warp.site(plan);
-        let lane = warp.live.first();
-        self.fault(plan, stuck, LaneFault { cause: FaultCause::Deadlock, site, lane })
-    }
-
     #[cold]
-    fn fault(&self, plan: &Plan, warp: usize, trap: LaneFault) -> Fault {
+    pub(super) fn fault(&self, plan: &Plan, warp: usize, trap: LaneFault) -> Fault {
         let thread = plan.thread(self.state.index, warp * WARP + trap.lane);
         // In a library's function that was not inlined, the place is the call that led there.
         let frames = self.warps[warp].stacks.get(trap.lane).into_iter().flatten().rev();
@@ -344,40 +432,4 @@ impl Block {
         let location = sites.find_map(|site| plan.kernel.location(site));
         Fault { cause: trap.cause, location, thread }
     }
-}
-
-/// The value of a register that the emulator supplies, for one warp of one block.
-fn fixed_row(plan: &Plan, fixed: Fixed, block: u64, warp: usize) -> Row {
-    let shape = &plan.launch.shape;
-    let word = |address: u64, high: bool| (address >> (32 * u32::from(high))) as u32;
-    Row::splat(match fixed {
-        Fixed::Constant(value) => value,
-        Fixed::Param(index) => plan.params.get(index as usize).copied().unwrap_or(Row::POISON[0]),
-        Fixed::Variable { index, high } => word(plan.instance.addresses[index].0, high),
-        Fixed::DynamicShared => plan.kernel.shared.dynamic_address(),
-        Fixed::FramePointer | Fixed::Derived => 0,
-        Fixed::Special(special) => match special {
-            Special::Thread(axis) => {
-                return Row::from_fn(|lane| {
-                    coordinates((warp * WARP + lane) as u64, shape.block)[axis]
-                });
-            }
-            Special::Lane => return Row::from_fn(|lane| lane as u32),
-            Special::Lanes { below, own, above } => {
-                let part = |wanted: bool, bits: u32| if wanted { bits } else { 0 };
-                return Row::from_fn(|lane| {
-                    part(below, (1 << lane) - 1) | part(own, 1 << lane) | part(above, !1 << lane)
-                });
-            }
-            Special::Block(axis) => coordinates(block, shape.grid)[axis],
-            Special::BlockSize(axis) => shape.block[axis],
-            Special::GridSize(axis) => shape.grid[axis],
-            Special::Warp => warp as u32,
-            Special::Sm => (block % u64::from(plan.options.sms.max(1))) as u32,
-            Special::Sms => plan.options.sms,
-            Special::DynamicSharedBytes => shape.shared_bytes,
-            Special::TotalSharedBytes => plan.kernel.shared.dynamic_offset() + shape.shared_bytes,
-            Special::GridWorkspace { high } => word(plan.grid_workspace.0, high),
-        },
-    })
 }

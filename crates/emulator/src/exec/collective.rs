@@ -199,7 +199,8 @@ impl Executor<'_> {
             for (bits, slot) in undefined[1..].iter_mut().zip(slots.clone()) {
                 bits.assign(taint.bits(slot), lanes);
             }
-            origin = origin.or(taint.find(slots, lanes).map(|(_, origin)| origin));
+            origin =
+                origin.or(taint.find(slots, lanes).map(|(_, origin)| origin.used_at(inst.site)));
         }
         let results = match collective {
             // The undefined bits travel as the values do, and an absent lane gives all ones.

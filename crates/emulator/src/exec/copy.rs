@@ -1,4 +1,4 @@
-//! Asynchronous copies from global to shared memory.
+//! `cp.async`: each thread's asynchronous copies from global to shared memory.
 //!
 //! A copy poisons its destination at once, and completes only when the thread waits for it. So a
 //! kernel that reads too early, or starts a copy over data still in use, is wrong every time.
@@ -9,14 +9,14 @@
 use std::collections::VecDeque;
 
 use warpcamp_ptx::Space;
-use warpcamp_ptx::fuel;
-use warpcamp_ptx::ir::{Access, Inst, Mbarrier, Op, SiteId};
+use warpcamp_ptx::ir::{Access, Inst, Op, SiteId};
 
 use super::Executor;
 use super::access::CheckedPtr;
 use crate::count::Direction;
 use crate::fault::Trap;
 use crate::lanes::{LaneMask, WARP};
+use crate::sanitize::Position;
 use crate::sanitize::race::PartialBarrier;
 use crate::sanitize::taint::{Origin, Source, Undefined};
 
@@ -53,12 +53,10 @@ pub struct UnawaitedCopy {
     undefined: UndefinedSource,
     /// When it began, by the race detector's clock.
     time: u32,
-    /// The address of its mbarrier.
-    barrier: u64,
+    /// The index of its mbarrier in shared memory.
+    barrier: usize,
     /// Whether the phase that it belongs to is over.
     is_complete: bool,
-    /// Otherwise its own thread may also wait for it, as for any `cp.async`.
-    is_bulk: bool,
 }
 
 #[derive(Default)]
@@ -216,9 +214,8 @@ impl Executor<'_> {
                 }
             }
         }
-        let is_own = |copy: &UnawaitedCopy| {
-            !copy.is_bulk && copy.thread / WARP == warp && lanes.has(copy.thread % WARP)
-        };
+        let is_own =
+            |copy: &UnawaitedCopy| copy.thread / WARP == warp && lanes.has(copy.thread % WARP);
         for copy in self.take_unawaited_copies(is_own) {
             self.record_end_of_copy(site, copy.thread, copy.to, copy.bytes);
         }
@@ -227,14 +224,21 @@ impl Executor<'_> {
     /// No race is reported here: an earlier read raced with the copy's start, or got an undefined
     /// value.
     fn record_end_of_copy(&mut self, site: SiteId, thread: usize, to: CheckedPtr, bytes: u32) {
-        self.record_copy(site, thread, to, bytes);
+        if self.block.sanitizer.proxy.is_on() {
+            self.note_ordinary_store(to, Position { site, thread }, false);
+        }
+        self.record_store(site, thread, to, bytes);
         self.host.sanitizer.conflicts.clear();
     }
 
     /// `cp.async.mbarrier.arrive`, but for its arrival.
-    pub(super) fn hand_over_copies(&mut self, inst: &Inst<Op>, lanes: LaneMask) {
+    pub(super) fn hand_over_copies(
+        &mut self,
+        inst: &Inst<Op>,
+        lanes: LaneMask,
+    ) -> Result<(), Trap> {
         for lane in lanes.iter() {
-            let barrier = self.row(inst.uses[0])[lane].into();
+            let barrier = self.mbarrier_at(self.row(inst.uses[0])[lane], inst.site, lane)?.index;
             while let Some(copy) = self.warp.copies.lane(lane).in_flight.pop_front() {
                 self.write_value(copy.to, lane, copy.bytes, copy.payload.value);
                 if self.is_sanitizing() {
@@ -247,23 +251,23 @@ impl Executor<'_> {
                         time: copy.time,
                         barrier,
                         is_complete: false,
-                        is_bulk: false,
                     });
                 }
             }
         }
+        Ok(())
     }
 
-    /// A phase of the mbarrier at this address is over.
-    pub(super) fn complete_copies_at(&mut self, barrier: u64) {
+    /// A phase of the mbarrier at this index is over.
+    pub(super) fn complete_copies_at(&mut self, barrier: usize) {
         for copy in &mut self.block.unawaited_copies {
             copy.is_complete |= copy.barrier == barrier;
         }
     }
 
-    /// A thread has waited at the mbarrier at this address. The copies write until now, so that
+    /// A thread has waited at the mbarrier at this index. The copies write until now, so that
     /// another thread that does not wait races with them.
-    pub(super) fn await_copies_at(&mut self, barrier: u64) {
+    pub(super) fn await_copies_at(&mut self, barrier: usize) {
         let mut copies =
             self.take_unawaited_copies(|copy| copy.barrier == barrier && copy.is_complete);
         // Unless a barrier has come since a copy began, the record of its start will do.
@@ -288,51 +292,5 @@ impl Executor<'_> {
             self.mark_arrived(copy.to, copy.bytes, &copy.undefined);
         }
         due
-    }
-
-    pub(super) fn copy_bulk(&mut self, inst: &Inst<Op>, lanes: LaneMask) -> Result<(), Trap> {
-        let load = Access::plain(Space::Global, 0, 16);
-        let store = Access::plain(Space::Shared, 0, 16);
-        let site = inst.site;
-        for lane in lanes.iter() {
-            let from = self.value(&inst.uses[..2], lane) as u64;
-            let [to, size, barrier] =
-                [2, 3, 4].map(|index| u64::from(self.row(inst.uses[index])[lane]));
-            for offset in (0..size).step_by(16) {
-                let address = from.wrapping_add(offset);
-                let source = self.check_address(&load, site, Direction::Load, address, lane)?;
-                let target =
-                    self.check_address(&store, site, Direction::Store, to + offset, lane)?;
-                let Payload { value, undefined } = self.read_payload(site, source, lane, 16);
-                self.write_value(target, lane, 16, value);
-                self.mark_in_flight(site, target, 16);
-                if self.is_sanitizing() {
-                    let thread = self.warp.number * WARP + lane;
-                    self.record_copy(site, thread, target, 16);
-                    self.report_conflicts(target, false);
-                    self.block.unawaited_copies.push(UnawaitedCopy {
-                        site,
-                        thread,
-                        to: target,
-                        bytes: 16,
-                        undefined,
-                        time: self.block.sanitizer.clocks.now,
-                        barrier,
-                        is_complete: false,
-                        is_bulk: true,
-                    });
-                }
-            }
-            self.block.fuel += fuel::bulk_copy(size);
-            if let Some(profiler) = &mut self.host.profiler {
-                profiler.bulk_copy(site, from, size);
-            }
-            if self.is_sanitizing() {
-                let barrier = PartialBarrier::Mbarrier(barrier);
-                self.block.sanitizer.clocks.arrive(self.warp.number, LaneMask::only(lane), barrier);
-            }
-            self.update_mbarrier(site, lane, barrier, Mbarrier::CompleteBytes, [size, 0])?;
-        }
-        Ok(())
     }
 }

@@ -58,7 +58,10 @@ impl Executor<'_> {
                         scratch
                     });
                     // A mere copy is the compiler's doing, and its line says nothing.
-                    origin.site = origin.site.or((!alu.is_copy).then_some(site));
+                    if !alu.is_copy {
+                        origin = origin.used_at(site);
+                        origin.site.get_or_insert(site);
+                    }
                     outputs
                         .iter()
                         .zip(&results)
@@ -208,7 +211,7 @@ impl Executor<'_> {
     }
 
     /// Whether a store there is a sink. The host reads mapped memory unseen, so all of that is.
-    fn is_read_by_host(&self, ptr: CheckedPtr) -> bool {
+    pub(super) fn is_read_by_host(&self, ptr: CheckedPtr) -> bool {
         if ptr.space != Space::Global {
             return false;
         }
@@ -305,8 +308,8 @@ impl Executor<'_> {
         let Transfer { access, site, data, .. } = transfer;
         let space = request.ptr.space;
         for (word, &slot) in data[..access.words()].iter().enumerate() {
-            let origin =
-                self.warp.taint.find([slot.into()], request.lanes).map(|(_, origin)| origin);
+            let found = self.warp.taint.find([slot.into()], request.lanes);
+            let origin = found.map(|(_, origin)| origin.used_at(*site));
             if origin.is_none()
                 && space == Space::Global
                 && self.host.sanitizer.undefined.is_empty()

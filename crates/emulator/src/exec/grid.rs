@@ -63,7 +63,26 @@ impl Instance {
         } else {
             DevicePtr::NULL
         };
+        let ranks = launch.shape.blocks_per_cluster() as usize;
+        let shared_bytes = (kernel.shared.dynamic_offset() + launch.shape.shared_bytes) as usize;
+        let is_hopper = ranks > 1 || kernel.uses_async_proxy();
+        let first = match options.extent {
+            Extent::Whole => Some(0),
+            Extent::Sample(blocks) => blocks.first().copied(),
+            Extent::Paths(..) | Extent::Loads(_) | Extent::Stores => None,
+        };
         let plan = Plan {
+            ranks,
+            warps_per_block: launch.shape.warps_per_block() as usize,
+            // Swizzles and banks go by the low bits of an index.
+            shared_stride: if is_hopper {
+                shared_bytes.max(1).next_multiple_of(1024)
+            } else {
+                shared_bytes
+            },
+            registers: options.registers.filter(|_| kernel.trades_registers),
+            watches_exits: is_hopper || kernel.has_cluster_barrier() || kernel.trades_registers,
+            traced: first.filter(|_| options.counts && kernel.uses_async_proxy()),
             kernel,
             code,
             instance: self,
@@ -79,7 +98,7 @@ impl Instance {
         let mut grid = Grid {
             plan: &plan,
             memory,
-            l2: L2::new(options.l2_bytes, options.sms * options.blocks_per_sm),
+            l2: L2::new(options.l2_bytes, options.sms * options.blocks_per_sm / ranks as u32),
             run: Run {
                 ending: Ending::Finished,
                 blocks: Vec::new(),
@@ -106,12 +125,13 @@ impl Instance {
 
 /// How many blocks take turns at once.
 fn resident_blocks(plan: &Plan) -> u64 {
-    let on_a_gpu = u64::from(plan.options.sms * plan.options.blocks_per_sm).max(1);
+    let on_a_gpu =
+        (u64::from(plan.options.sms * plan.options.blocks_per_sm) / plan.ranks as u64).max(1);
     // Only a cooperative launch is promised that its blocks run together.
     if plan.launch.cooperative {
         return on_a_gpu;
     }
-    let threads = plan.launch.shape.warps_per_block() * WARP as u64;
+    let threads = (plan.ranks * plan.warps_per_block * WARP) as u64;
     let local_bytes = threads * u64::from(plan.kernel.local_bytes());
     (MAX_RESIDENT_LOCAL_BYTES / local_bytes.max(1)).clamp(1, on_a_gpu)
 }
@@ -181,7 +201,8 @@ impl Grid<'_> {
         let longest_over_mean = self.longest as f64 * self.blocks as f64 / self.work.max(1) as f64;
         let profiler = profiler.filter(|_| self.run.ending == Ending::Finished);
         self.run.activity = profiler.map(|profiler| {
-            profiler.into_activity(self.plan.kernel, self.blocks, longest_over_mean, &self.l2)
+            let blocks = self.blocks * self.plan.ranks as u64;
+            profiler.into_activity(self.plan.kernel, blocks, longest_over_mean, &self.l2)
         });
         self.run
     }
@@ -189,7 +210,7 @@ impl Grid<'_> {
     /// Runs the `listed` blocks, or else all of them.
     fn run_in_parallel(&mut self, listed: Option<&[u64]>) -> Vec<HostThread> {
         let plan = self.plan;
-        let count = listed.map_or(plan.launch.shape.blocks(), |blocks| blocks.len() as u64);
+        let count = listed.map_or(plan.launch.shape.clusters(), |blocks| blocks.len() as u64);
         // The sanitizer compares the accesses of all blocks, in one position and in one order.
         let threads = if plan.options.sanitize || plan.watch.is_some() {
             1
@@ -235,7 +256,7 @@ impl Grid<'_> {
     fn take_turns(&mut self) -> Vec<HostThread> {
         let plan = self.plan;
         let options = plan.options;
-        let count = plan.launch.shape.blocks();
+        let count = plan.launch.shape.clusters();
         let mut host = HostThread::new(plan);
         let mut started = count.min(resident_blocks(plan));
         let mut resident: Vec<_> = (0..started).map(|_| Block::new(plan)).collect();

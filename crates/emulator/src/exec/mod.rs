@@ -2,32 +2,42 @@
 //!
 //! [`grid`] and [`round`] share the blocks out among the host's threads. In a [`block`], the warps
 //! take turns. An [`Executor`] runs one warp's [`turn`], and most other modules here add one family
-//! of instructions to it. [`races`], [`flags`], [`barriers`], [`definedness`] and [`report`] connect
-//! it to the sanitizer.
+//! of instructions to it. [`races`], [`flags`], [`barriers`], [`proxy`], [`definedness`] and
+//! [`report`] connect it to the sanitizer.
 
 mod access;
 mod atomic;
 mod barriers;
 mod block;
 mod builtin;
+mod bulk;
 mod call;
 mod clock;
+mod cluster;
 mod collective;
 mod copy;
+mod deadlock;
 mod definedness;
+mod descriptor;
+mod fixed;
 mod flags;
 mod grid;
+mod mbarrier;
 mod mma;
 mod printf;
+mod proxy;
 mod races;
 mod report;
 mod round;
 mod stall;
 mod step;
 mod texture;
+mod tile;
 mod transfer;
 mod turn;
+mod waits;
 mod warp;
+mod warpgroup;
 mod watched;
 
 use std::ops::Range;
@@ -40,7 +50,7 @@ use crate::code::Code;
 use crate::count::{Patterns, Profiler};
 use crate::fault::{FaultCause, Thread};
 use crate::kernel::Kernel;
-use crate::lanes::Row;
+use crate::lanes::{Row, WARP};
 use crate::launch::{Launch, Options};
 use crate::memory::{DevicePtr, Memory, Overlay, UndefinedWords};
 use crate::module::Instance;
@@ -66,6 +76,16 @@ struct Plan<'a> {
     undefined: UndefinedWords,
     /// The buffer that is watched, and what earlier launches did.
     watch: Option<(DevicePtr, Watch)>,
+    /// The blocks of a cluster, and what each has of its warps and of its bytes of shared memory.
+    ranks: usize,
+    warps_per_block: usize,
+    shared_stride: usize,
+    /// For each thread at its start, if warps trade them.
+    registers: Option<u32>,
+    /// Whether a thread's exit matters to more than its block's barriers.
+    watches_exits: bool,
+    /// The cluster whose events are recorded for the time model.
+    traced: Option<u64>,
 }
 
 /// What a thread of the host keeps from one block to the next.
@@ -122,11 +142,29 @@ impl Plan<'_> {
         }
     }
 
-    fn thread(&self, block: u64, thread: usize) -> Thread {
+    /// The numbers, in their cluster, of one block's warps.
+    fn warps_of(&self, rank: usize) -> Range<usize> {
+        rank * self.warps_per_block..(rank + 1) * self.warps_per_block
+    }
+
+    /// The `blockIdx` of a cluster's block.
+    fn block(&self, cluster: u64, rank: usize) -> [u32; 3] {
         let shape = &self.launch.shape;
+        if self.ranks == 1 {
+            return coordinates(cluster, shape.grid);
+        }
+        let size = shape.cluster_size();
+        let corner = coordinates(cluster, shape.cluster_grid());
+        let inside = coordinates(rank as u64, size);
+        [0, 1, 2].map(|axis| corner[axis] * size[axis] + inside[axis])
+    }
+
+    /// `thread` counts through the cluster's warps.
+    fn thread(&self, cluster: u64, thread: usize) -> Thread {
+        let per_block = self.warps_per_block * WARP;
         Thread {
-            block: coordinates(block, shape.grid),
-            thread: coordinates(thread as u64, shape.block),
+            block: self.block(cluster, thread / per_block),
+            thread: coordinates((thread % per_block) as u64, self.launch.shape.block),
         }
     }
 }
@@ -170,6 +208,11 @@ impl Executor<'_> {
     #[inline(always)]
     fn is_sanitizing(&self) -> bool {
         self.plan.options.sanitize
+    }
+
+    #[inline(always)]
+    fn finds_races(&self) -> bool {
+        self.plan.options.sanitize && self.plan.options.finds_races
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ use crate::alu::Slot;
 use crate::count::Direction;
 use crate::lanes::{LaneMask, WARP};
 use crate::memory::Memory;
+use crate::sanitize::Position;
 use crate::sanitize::race::{
     AccessRecord, OldValue, ShadowMemory, Strength, WarpAccess, WordAccess,
 };
@@ -31,6 +32,10 @@ impl Executor<'_> {
             return;
         }
         let is_global = ptr.space == Space::Global;
+        if !is_global && self.block.sanitizer.proxy.is_on() {
+            let is_copy = direction == Direction::Store && values.is_empty();
+            self.check_ordinary_access(site, direction, request, is_copy);
+        }
         let synchronisation = &self.plan.kernel.synchronisation;
         let strength = strength(access, direction, synchronisation.roles[site], is_global);
         let sanitizer = &mut self.block.sanitizer;
@@ -77,9 +82,38 @@ impl Executor<'_> {
         !self.memory.buffers()[Memory::index_of(ptr.address)].read_only
     }
 
+    /// A bulk copy's access to global memory, which has these `bytes` or is about to get them.
+    pub(super) fn detect_races_in_run(
+        &mut self,
+        first: CheckedPtr,
+        bytes: &[u8],
+        direction: Direction,
+        by: Position,
+    ) {
+        if !(self.finds_races() && self.can_race(first)) {
+            return;
+        }
+        let strength =
+            if direction == Direction::Atomic { Strength::Atomic } else { Strength::Plain };
+        let record = AccessRecord { strength, ..self.record_of(by, direction) };
+        let keeps_all = self.plan.kernel.synchronisation.orders_subsets;
+        let sanitizer = &mut self.host.sanitizer;
+        let shadow = sanitizer.shadows.entry(Memory::index_of(first.address));
+        let shadow = shadow.or_insert_with(|| ShadowMemory::new(keeps_all));
+        for (index, word) in (first.index..).step_by(4).zip(bytes.chunks(4)) {
+            let value = word.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+            let old_value = OldValue::InShadow;
+            let access = WordAccess { record, index, bytes: word.len(), value, old_value };
+            shadow.record(&access, &self.block.sanitizer.clocks, &mut sanitizer.conflicts);
+        }
+        if !sanitizer.conflicts.is_empty() {
+            self.report_conflicts(first, false);
+        }
+    }
+
     /// Records that a copy by `thread` has filled these bytes of shared memory. Its conflicts are
     /// left for the caller to report or to drop.
-    pub(super) fn record_copy(&mut self, site: SiteId, thread: usize, to: CheckedPtr, bytes: u32) {
+    pub(super) fn record_store(&mut self, site: SiteId, thread: usize, to: CheckedPtr, bytes: u32) {
         let sanitizer = &mut self.block.sanitizer;
         let record = AccessRecord {
             time: sanitizer.clocks.now,

@@ -10,8 +10,8 @@ use super::access::CheckedPtr;
 use super::definedness::Sink;
 use crate::count::Direction;
 use crate::hazard::{
-    AccessKind, BarrierMisuse, Hazard, HazardKind, Race, RaceKind, RacingAccess, ThreadAt,
-    UninitialisedSink, UninitialisedSource, UninitialisedUse,
+    AccessKind, AsyncHazard, AsyncMisuse, BarrierMisuse, Hazard, HazardKind, Race, RaceKind,
+    RacingAccess, ThreadAt, UninitialisedSink, UninitialisedSource, UninitialisedUse,
 };
 use crate::lanes::WARP;
 use crate::sanitize::Position;
@@ -84,6 +84,28 @@ impl Executor<'_> {
         }
     }
 
+    /// `other` is the earlier access that it is not ordered with.
+    #[cold]
+    pub(super) fn report_misuse(
+        &mut self,
+        misuse: AsyncMisuse,
+        ptr: Option<CheckedPtr>,
+        by: Position,
+        other: Option<Position>,
+    ) {
+        let sites = [by.site, other.unwrap_or(by).site];
+        if self.host.sanitizer.is_new(self.plan.kernel, HazardKind::Race, misuse.is_error(), sites)
+        {
+            let hazard = AsyncHazard {
+                misuse,
+                byte: ptr.map(|ptr| self.byte_at(ptr.space, ptr.address)),
+                by: self.thread_at(by),
+                other: other.map(|other| self.thread_at(other)),
+            };
+            self.host.sanitizer.hazards.push(Hazard::Async(hazard));
+        }
+    }
+
     #[cold]
     pub(super) fn report_undefined(
         &mut self,
@@ -93,6 +115,7 @@ impl Executor<'_> {
         sink: Sink,
     ) {
         let kernel = self.plan.kernel;
+        let origin = origin.used_at(site);
         let source_site = origin.site.unwrap_or(site);
         let sites = [site, source_site];
         if !self.host.sanitizer.is_new(kernel, HazardKind::Uninitialised, true, sites) {
@@ -117,6 +140,7 @@ impl Executor<'_> {
             }
             Source::AbsentLane => UninitialisedSource::AbsentLane,
             Source::Copy => UninitialisedSource::PendingCopy,
+            Source::Product(_) | Source::UsedProduct => UninitialisedSource::PendingProduct,
         };
         let usage = UninitialisedUse {
             by: self.thread_at(Position { site, thread: self.warp.number * WARP + lane }),
@@ -128,7 +152,7 @@ impl Executor<'_> {
         self.host.sanitizer.hazards.push(Hazard::Uninitialised(usage));
     }
 
-    fn thread_at(&self, Position { site, thread }: Position) -> ThreadAt {
+    pub(super) fn thread_at(&self, Position { site, thread }: Position) -> ThreadAt {
         ThreadAt {
             thread: self.plan.thread(self.block.index, thread),
             location: self.plan.kernel.location(site),

@@ -1,5 +1,6 @@
 //! The instructions of one basic block.
 
+use warpcamp_model::trace::Event;
 use warpcamp_ptx::ir::{Inst, Op};
 
 use super::Executor;
@@ -16,6 +17,7 @@ impl Executor<'_> {
         self.warp.has_polled |= block.polls;
         if let Some(profiler) = &mut self.host.profiler {
             profiler.visit(block.label, lanes);
+            self.trace(Event::Run(block.label as u32));
         }
         if block.steps.is_empty() {
             return Ok(());
@@ -49,10 +51,20 @@ impl Executor<'_> {
             Op::Atomic(access, update) => self.atomic(inst, access, update, lanes)?,
             Op::Mbarrier(operation) => self.mbarrier(inst, *operation, lanes)?,
             Op::CopyAsync(access) => self.copy_async(inst, access, lanes)?,
-            Op::CopyBulk => self.copy_bulk(inst, lanes)?,
+            Op::CopyBulk(copy) => self.copy_bulk(inst, *copy, lanes)?,
+            Op::CommitBulk => self.commit_bulk(lanes),
+            Op::WaitBulk(pending) => self.wait_bulk(*pending, lanes),
+            Op::FenceProxy if self.block.sanitizer.proxy.is_on() => {
+                self.block.sanitizer.clocks.fence_proxy(self.warp.number, lanes)
+            }
+            Op::Product(product) => self.warpgroup_product(inst, *product, lanes)?,
+            Op::FenceProducts => self.fence_products(),
+            Op::CommitProducts => self.commit_products(),
+            Op::ArriveInCluster { releases } => self.arrive_in_cluster(*releases, lanes),
+            Op::Poll(condition) => self.poll(inst, *condition, lanes),
             Op::CommitCopies => self.warp.copies.commit(lanes),
             Op::WaitCopies(pending) => self.wait_for_copies(inst.site, *pending, lanes),
-            Op::HandOverCopies => self.hand_over_copies(inst, lanes),
+            Op::HandOverCopies => self.hand_over_copies(inst, lanes)?,
             Op::Builtin(builtin) => self.builtin(inst, *builtin, lanes)?,
             Op::ActiveMask => {
                 lanes.iter().for_each(|lane| self.set_value(&inst.defs, lane, lanes.0.into()))
@@ -73,7 +85,7 @@ impl Executor<'_> {
             Op::Fence(scope) if self.is_sanitizing() => {
                 self.block.sanitizer.clocks.fence(self.warp.number, lanes, *scope)
             }
-            Op::Fence(_) => {}
+            Op::Fence(_) | Op::FenceProxy => {}
             Op::Sleep => self.sleep(inst, lanes),
             Op::Arithmetic(_) | Op::MoveTile(_) | Op::Load(_) | Op::Store(_) => {
                 unreachable!("these are steps of their own")
@@ -87,12 +99,24 @@ impl Executor<'_> {
 /// undefined bits.
 fn has_defined_results(op: &Op) -> bool {
     match op {
-        Op::Arithmetic(_) | Op::MoveTile(_) | Op::Load(_) | Op::Store(_) | Op::Atomic(..) => false,
+        Op::Arithmetic(_)
+        | Op::MoveTile(_)
+        | Op::Load(_)
+        | Op::Store(_)
+        | Op::Atomic(..)
+        | Op::Product(_) => false,
         Op::CopyAsync(_)
         | Op::CommitCopies
         | Op::WaitCopies(_)
         | Op::HandOverCopies
-        | Op::CopyBulk
+        | Op::CopyBulk(_)
+        | Op::CommitBulk
+        | Op::WaitBulk(_)
+        | Op::FenceProxy
+        | Op::FenceProducts
+        | Op::CommitProducts
+        | Op::ArriveInCluster { .. }
+        | Op::Poll(_)
         | Op::Mbarrier(_)
         | Op::Fence(_)
         | Op::Sleep

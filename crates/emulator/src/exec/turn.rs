@@ -217,6 +217,9 @@ impl Executor<'_> {
                 if self.is_sanitizing() {
                     self.check_exit(lanes);
                 }
+                if self.plan.watches_exits {
+                    self.leave_cluster(exit.site, lanes);
+                }
             }
             Exit::Collective(_) if self.try_product(block, lanes) => return Ok(true),
             Exit::Collective(collective) if self.try_collective(exit, *collective, lanes)? => {

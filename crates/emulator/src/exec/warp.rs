@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 
+use warpcamp_ptx::RANK_SHIFT;
 use warpcamp_ptx::ir::{Barrier, BlockId, Exit, SiteId};
 
 use super::Plan;
@@ -13,14 +14,18 @@ use super::call::Frame;
 use super::clock::Clock;
 use super::copy::Copies;
 use super::transfer::CheckedBase;
+use super::waits::{Events, FailedWait};
 use crate::code::CHECKED_BASES;
 use crate::lanes::{LaneMask, Row};
 use crate::memory::LocalMemory;
 use crate::sanitize::taint::{Origin, Taint};
 
 pub struct Warp {
-    /// Its index in its thread block.
+    /// Its index in its cluster, and that of its block there.
     pub number: usize,
+    pub rank: usize,
+    /// What makes an address in shared memory name its own block. It is zero without clusters.
+    pub rank_bits: u64,
     pub registers: Vec<Row>,
     pub taint: Taint,
     pub local: LocalMemory,
@@ -44,6 +49,14 @@ pub struct Warp {
     /// Whether it has, in this turn, done anything that other blocks might wait for.
     pub has_communicated: bool,
     pub clock: Clock,
+    /// The last wait that it found not to be over, in this turn.
+    pub failed_wait: Option<FailedWait>,
+    /// The phase of the cluster's barrier that it last waited for.
+    pub cluster_phase: u32,
+    /// For each thread, once `setmaxnreg` has changed that.
+    pub max_registers: Option<u32>,
+    /// Only while its cluster is traced.
+    pub events: Option<Events>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -67,9 +80,12 @@ pub enum State {
 }
 
 impl Warp {
-    pub fn new(number: usize, registers: Vec<Row>) -> Self {
+    pub(super) fn new(plan: &Plan, number: usize, registers: Vec<Row>) -> Self {
+        let rank = number / plan.warps_per_block;
         Self {
             number,
+            rank,
+            rank_bits: if plan.ranks > 1 { (rank as u64 + 1) << RANK_SHIFT } else { 0 },
             taint: Taint::default(),
             registers,
             local: LocalMemory::new(Row::POISON),
@@ -85,6 +101,10 @@ impl Warp {
             loads: 0,
             has_communicated: false,
             clock: Clock::default(),
+            failed_wait: None,
+            cluster_phase: 0,
+            max_registers: None,
+            events: None,
         }
     }
 
@@ -96,6 +116,9 @@ impl Warp {
         self.has_polled = false;
         self.has_communicated = false;
         self.clock = Clock::default();
+        self.failed_wait = None;
+        self.cluster_phase = 0;
+        self.max_registers = None;
         self.groups.clear();
         if lanes.is_empty() {
             return;

@@ -1,17 +1,24 @@
 //! The sanitizer's state: [`race`] finds data races, and [`taint`] follows undefined values.
+//! [`proxy`] and [`lifetime`] add what Hopper's asynchronous instructions and clusters need.
 //!
 //! What CUDA does not promise, but works on today's GPUs, is a hazard that is not an error. So the
 //! sanitizer should never fail a kernel that a GPU would always run rightly.
 //!
 //! Bounds and alignment need no state, and are checked whether or not the sanitizer is on.
 
+pub mod lifetime;
+pub mod proxy;
 pub mod race;
 pub mod taint;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpcamp_ptx::ir::SiteId;
 
-use self::race::{BlockClocks, Conflict, GridFlags, Idioms, OwnershipFilter, ShadowMemory};
+use self::lifetime::Lifetime;
+use self::proxy::{AsyncAccess, ProxyShadow};
+use self::race::{
+    AccessRecord, BlockClocks, Conflict, GridFlags, Idioms, OwnershipFilter, ShadowMemory,
+};
 use self::taint::{Origin, Source, Undefined};
 use crate::hazard::{Hazard, HazardKind};
 use crate::kernel::Kernel;
@@ -46,10 +53,29 @@ pub struct BlockSanitizer {
     pub undefined: Vec<u32>,
     /// By word, for undefined values that were stored; the rest were never written.
     pub origins: FxHashMap<usize, Origin>,
-    /// The first thread to reach the `__syncthreads()` that the block is now gathering at.
+    pub proxy: ProxyShadow,
+    /// By index in shared memory.
+    pub mbarriers: FxHashMap<usize, Initialisation>,
+    /// These two are by rank in the cluster.
+    pub gatherings: Vec<Gathering>,
+    pub lifetimes: Vec<Lifetime>,
+}
+
+/// A block's threads on their way to a `__syncthreads()`.
+#[derive(Clone, Copy, Default)]
+pub struct Gathering {
+    /// The first thread to reach it.
     pub first_waiter: Option<Position>,
     /// The first thread to exit.
     pub first_exit: Option<usize>,
+}
+
+/// When an mbarrier was initialised.
+#[derive(Clone, Copy)]
+pub struct Initialisation {
+    pub record: AccessRecord,
+    /// How many times the cluster's barrier had completed.
+    pub cluster_phase: u32,
 }
 
 /// A thread of the running block, and the instruction that it is at.
@@ -57,6 +83,18 @@ pub struct BlockSanitizer {
 pub struct Position {
     pub site: SiteId,
     pub thread: usize,
+}
+
+impl From<AccessRecord> for Position {
+    fn from(record: AccessRecord) -> Self {
+        Self { site: record.site as SiteId, thread: record.thread.into() }
+    }
+}
+
+impl From<AsyncAccess> for Position {
+    fn from(access: AsyncAccess) -> Self {
+        Self { site: access.site as SiteId, thread: access.thread.into() }
+    }
 }
 
 impl Sanitizer {
@@ -125,22 +163,30 @@ impl Sanitizer {
 }
 
 impl BlockSanitizer {
-    pub fn start(&mut self, kernel: &Kernel, block: u64, threads: usize, shared_words: usize) {
+    /// `threads` and `shared_words` are those of all the cluster's `ranks` together.
+    pub fn start(
+        &mut self,
+        kernel: &Kernel,
+        block: u64,
+        ranks: usize,
+        threads: usize,
+        shared_words: usize,
+    ) {
         self.clocks.start(block as u32, threads);
         self.idioms = Idioms::default();
         self.filter.start(shared_words);
-        self.shadow = ShadowMemory::new(kernel.synchronisation.orders_subsets);
+        self.shadow = ShadowMemory::new(kernel.synchronisation.orders_subsets || ranks > 1);
         self.undefined.clear();
         self.undefined.resize(shared_words, !0);
-        self.undefined[kernel.shared.reserved_words()].fill(0);
+        for rank in 0..ranks {
+            let own = &mut self.undefined[rank * shared_words / ranks..];
+            own[kernel.shared.reserved_words()].fill(0);
+        }
         self.origins.clear();
-        self.first_waiter = None;
-        self.first_exit = None;
-    }
-
-    /// All the block's threads have reached a barrier.
-    pub fn sync_block(&mut self) {
-        self.clocks.sync_block();
-        self.first_waiter = None;
+        self.mbarriers.clear();
+        self.gatherings.clear();
+        self.gatherings.resize(ranks, Gathering::default());
+        self.lifetimes.clear();
+        self.lifetimes.resize(ranks, Lifetime::default());
     }
 }

@@ -40,6 +40,10 @@ pub enum Source {
     AbsentLane,
     /// The destination of an asynchronous copy that has not been waited for.
     Copy,
+    /// The sums of a `wgmma`, until the group of this number is waited for.
+    Product(u32),
+    /// Such sums that were used before then, which no wait can mend.
+    UsedProduct,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +78,14 @@ impl Origin {
 
     pub fn at(source: Source, site: SiteId) -> Self {
         Self { source, site: Some(site) }
+    }
+
+    /// What it becomes when the instruction at `site` does more than copy the value.
+    pub fn used_at(self, site: SiteId) -> Self {
+        match self.source {
+            Source::Product(_) => Self::at(Source::UsedProduct, site),
+            _ => self,
+        }
     }
 }
 
@@ -146,6 +158,17 @@ impl Taint {
     pub fn clear(&mut self, slot: usize, lanes: LaneMask) {
         if let Some(origin) = self.origins[slot] {
             self.set(slot, &Row::ZERO, lanes, origin);
+        }
+    }
+
+    /// The sums of the groups of products up to this one are now defined, wherever they were copied.
+    pub fn end_products(&mut self, last: u32) {
+        for slot in 0..self.origins.len() {
+            if let Some(Origin { source: Source::Product(group), .. }) = self.origins[slot]
+                && group <= last
+            {
+                self.clear(slot, LaneMask::ALL);
+            }
         }
     }
 

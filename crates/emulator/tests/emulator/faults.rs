@@ -1,6 +1,10 @@
 //! What stops a launch, and where it is reported. Each body's second line is the guilty one.
 
-use warpcamp_emulator::{AccessError, Budget, Direction, Ending, FaultCause, Options, Region};
+use warpcamp_diagnostics::Location;
+use warpcamp_emulator::{
+    AccessError, Awaited, Budget, Direction, Ending, FaultCause, Options, Region, Thread, ThreadAt,
+    Waiter,
+};
 use warpcamp_model::Shape;
 
 use crate::harness::run_body;
@@ -89,7 +93,11 @@ fn an_assertion_a_trap_and_endless_recursion_are_told_apart() {
 
 #[test]
 fn a_wait_that_cannot_end_is_a_fault() {
-    assert_faults("\nasm volatile(\"bar.sync 1, 96;\");", [0, 0], FaultCause::Deadlock);
+    let location = Some(Location { file: "test.cu".into(), line: 2 });
+    let first = ThreadAt { thread: Thread { block: [0; 3], thread: [0; 3] }, location };
+    let awaited = Awaited::Barrier { number: 1, arrivals: 64, expected: 96 };
+    let deadlock = FaultCause::Deadlock(vec![Waiter { first, warps: 2, awaited }]);
+    assert_faults("\nasm volatile(\"bar.sync 1, 96;\");", [0, 0], deadlock);
     assert_faults(
         "if (threadIdx.x % 32 < 16)\n*p0 = __shfl_sync(~0u, *p1, 0);\n__syncthreads();",
         [0, 0],

@@ -16,4 +16,7 @@ mod maths;
 mod parser;
 mod programs;
 mod random_kernels;
+mod swizzles;
 mod tensor;
+mod tma;
+mod wgmma;

@@ -40,6 +40,11 @@ pub(super) fn uncoalesced(profile: &Profile) -> Advice {
 
 pub(super) fn conflicts(profile: &Profile, worst: Option<&Conflict>) -> Advice {
     let help = match worst.map_or(Layout::Other, layout_of) {
+        _ if profile.prediction.overlap.is_some() => {
+            "the TMA and wgmma allow no padding: give the tile a swizzle, and find its elements \
+             through that"
+                .into()
+        }
         Layout::Paddable { stride, padding } => format!(
             "its lanes lie {stride} words apart, and at {} they would not conflict: pad the rows of \
              the array to make it so",

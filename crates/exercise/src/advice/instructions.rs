@@ -28,9 +28,13 @@ pub(super) fn double_precision(profile: &Profile) -> Advice {
 
 pub(super) fn tensor_cores(profile: &Profile) -> Advice {
     let products = |line: &LineCost| line.cycles[Unit::Fp32] + line.cycles[Unit::Fp16];
+    let help = match profile.prediction.overlap {
+        Some(_) => "let each warpgroup multiply whole tiles, with wgmma",
+        None => "let each warp multiply whole fragments, with wmma or mma.sync",
+    };
     Advice::new(Cause::TensorCores, "the products are not on the tensor cores")
         .at_most_of(profile, "the arithmetic", products)
-        .help("let each warp multiply whole fragments, with wmma or mma.sync")
+        .help(help)
         .assuming("on the tensor cores")
 }
 

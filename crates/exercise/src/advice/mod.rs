@@ -1,6 +1,7 @@
 //! Advice on speed: the model's what-ifs, ranked by what each is predicted to gain, in words.
 
 mod accesses;
+mod bulk;
 mod grid;
 mod instructions;
 mod padding;

@@ -4,7 +4,7 @@ use warpcamp_diagnostics::{Cause, Finding, Kind};
 use warpcamp_launch::Profile;
 use warpcamp_model::{LineCost, Remedy};
 
-use super::{accesses, grid, instructions};
+use super::{accesses, bulk, grid, instructions};
 
 const MAX_LINES: usize = 3;
 /// A line with less than this share of a cost is not pointed at.
@@ -31,6 +31,8 @@ pub(super) fn of(remedy: &Remedy, profile: &Profile) -> Advice {
         Remedy::Reuse(reuse) => accesses::reuse(profile, reuse),
         Remedy::EnlargeTile { threads } => accesses::small_tile(profile, threads),
         Remedy::WidenSharedReads => accesses::narrow_reads(profile),
+        Remedy::FetchAhead { starved } => bulk::starved(starved),
+        Remedy::ShareTiles => bulk::tile_traffic(),
         Remedy::FillLanes => instructions::divergence(profile),
         Remedy::UseSinglePrecision => instructions::double_precision(profile),
         Remedy::UseTensorCores => instructions::tensor_cores(profile),
@@ -119,6 +121,7 @@ fn book_page(cause: Cause) -> Option<&'static str> {
     match cause {
         Cause::Occupancy | Cause::BlockSize => Some("architecture/occupancy"),
         Cause::LoadsInFlight => Some("architecture/latency"),
+        Cause::StarvedConsumers => Some("hopper/specialisation"),
         Cause::SmallGrid | Cause::Tail => Some("architecture/sm"),
         Cause::Reuse | Cause::NarrowReads => Some("architecture/reuse"),
         Cause::RepeatedTraffic => Some("architecture/caches"),

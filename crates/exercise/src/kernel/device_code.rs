@@ -14,8 +14,10 @@ use super::problem::{Case, Problem, Signature, declare};
 use crate::attempt::{Machine, Purpose, Submission};
 use crate::stop::{Step, Stop};
 
-const HEADER: Header =
-    Header { name: "warpcamp.cuh", text: include_str!("../../../../kernels/include/warpcamp.cuh") };
+const HEADERS: [Header; 2] = [
+    Header { name: "warpcamp.cuh", text: include_str!("../../../../kernels/include/warpcamp.cuh") },
+    Header { name: "hopper.cuh", text: include_str!("../../../../kernels/include/hopper.cuh") },
+];
 /// The file name under which the compiler reports errors in what we append.
 const APPENDIX: &str = "warpcamp-checks";
 const MAX_DIAGNOSTICS: usize = 5;
@@ -146,13 +148,18 @@ impl<'a> Kernels<'a> {
         };
         let execution = self.device.run(&self.code, &job)?;
         let word = |at: usize| execution.outputs[0].words[at];
-        Ok(Shape { grid: [0, 1, 2].map(word), block: [3, 4, 5].map(word), shared_bytes: word(6) })
+        Ok(Shape {
+            grid: [0, 1, 2].map(word),
+            block: [3, 4, 5].map(word),
+            shared_bytes: word(6),
+            cluster: None,
+        })
     }
 }
 
 fn with_debug_build(code: DeviceCode, emulator: &Emulated, source: &Source) -> Step<DeviceCode> {
     let (toolchain, sm) = emulator.target();
-    let own = Source { headers: vec![HEADER], ..source.clone() };
+    let own = Source { headers: HEADERS.into(), ..source.clone() };
     let libraries = toolchain.include_folders();
     let ptx = toolchain.debug_ptx(&own, sm)?;
     Ok(code.with_debug_build(ptx.as_deref(), |path| own.own_file(path, &libraries)))
@@ -166,7 +173,7 @@ fn build_with(
     mut kernels: Vec<usize>,
 ) -> Step<(DeviceCode, Vec<Finding>)> {
     let (toolchain, sm) = device.target();
-    let own = Source { headers: vec![HEADER], ..source.clone() };
+    let own = Source { headers: HEADERS.into(), ..source.clone() };
     let each = if problem.sets_shapes() { 2 } else { 4 };
     let of_kernel = |&kernel: &usize| checks(&problem.kernels()[kernel]).into_iter().take(each);
     let checks: Vec<_> = kernels.iter().flat_map(of_kernel).collect();

@@ -18,6 +18,7 @@ enum Scalar {
     Unsigned { bytes: usize },
     Float { bytes: usize },
     Bfloat16,
+    E4m3,
 }
 
 impl ElementType {
@@ -46,6 +47,7 @@ impl ElementType {
                 bytes
             }
             Scalar::Bfloat16 => 2,
+            Scalar::E4m3 => 1,
         }
     }
 
@@ -56,6 +58,7 @@ impl ElementType {
             Scalar::Unsigned { bytes } => format!("uint{}", 8 * bytes),
             Scalar::Float { bytes } => format!("float{}", 8 * bytes),
             Scalar::Bfloat16 => "bfloat16".into(),
+            Scalar::E4m3 => "float8_e4m3fn".into(),
         }
     }
 
@@ -64,6 +67,7 @@ impl ElementType {
         match self.scalar {
             Scalar::Float { bytes } => Some(format!("f{}", 8 * bytes)),
             Scalar::Bfloat16 => Some("bf16".into()),
+            Scalar::E4m3 => Some("e4m3".into()),
             Scalar::Signed { .. } | Scalar::Unsigned { .. } => None,
         }
     }
@@ -74,6 +78,8 @@ impl ElementType {
             Scalar::Unsigned { bytes } => format!("<u{bytes}"),
             Scalar::Float { bytes } => format!("<f{bytes}"),
             Scalar::Bfloat16 => return npy::file_of_bfloat16(shape, data),
+            // NumPy has no such type, so it gets the bits.
+            Scalar::E4m3 => "<u1".into(),
         };
         npy::file(&descr, shape, data)
     }
@@ -94,6 +100,7 @@ impl Scalar {
             "float" => Self::Float { bytes: 4 },
             "double" => Self::Float { bytes: 8 },
             "__nv_bfloat16" | "nv_bfloat16" => Self::Bfloat16,
+            "__nv_fp8_e4m3" => Self::E4m3,
             _ => return None,
         })
     }

@@ -22,6 +22,7 @@ impl Work {
             (Bound::Fp32, self.fp32_operations),
             (Bound::Tensor, self.tensor_operations),
             (Bound::Bf16, self.bf16_operations),
+            (Bound::Fp8, self.fp8_operations),
             (Bound::Dp4a, self.dp4a_operations),
         ];
         let longer = |a, b| if seconds(&b) > seconds(&a) { b } else { a };
@@ -44,7 +45,7 @@ impl Floor {
         let (bound, work) = work.bound(gpu);
         let unit = match bound {
             Bound::Bandwidth => WorkUnit::Bytes,
-            Bound::Fp32 | Bound::Tensor | Bound::Bf16 => WorkUnit::Flops,
+            Bound::Fp32 | Bound::Tensor | Bound::Bf16 | Bound::Fp8 => WorkUnit::Flops,
             Bound::Dp4a => WorkUnit::Operations,
         };
         Ok(Self { work, unit, ceiling: device.ceiling(bound)? })

@@ -34,6 +34,7 @@ pub use self::solve::{python_declaration, solve_declaration};
 use self::timing::{Timed, Timer, failed_among};
 use crate::attempt::{Attempt, Purpose, Stage};
 use crate::fallback::{self, Unsuited};
+use crate::generation::Generation;
 use crate::judge::Judge;
 use crate::language::Language;
 use crate::report::{CaseReport, Performance, Report, Verdict, WorkUnit};
@@ -47,7 +48,8 @@ pub struct KernelTask {
     pub extension: &'static str,
     pub starter: &'static str,
     pub solution: &'static str,
-    /// The utilisation to exceed, as set on `emu:a100-40gb`.
+    pub generation: Generation,
+    /// The utilisation to exceed, as set on [`Generation::reference`].
     pub target: f64,
     /// The rung below, whose solution misses this target.
     pub follows: Option<&'static str>,
@@ -178,7 +180,8 @@ impl<'a> Check<'a> {
             (None, Some(time)) => Ok(floor.share_of(time)),
             (None, None) => timer.score(&self.time_solution(&timer)?),
         };
-        let is_reference = target::is_reference(timer.emulator, timer.basis());
+        let is_reference =
+            target::is_reference(timer.emulator, self.task.generation, timer.basis());
         let scores = std::slice::from_mut(&mut score);
         report.verdict =
             target::settle(scores, timer.basis(), is_reference, || Ok(vec![ours(our_time)?]))?;

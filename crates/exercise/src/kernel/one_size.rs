@@ -36,7 +36,9 @@ impl<'a> OneSize<'a> {
     }
 
     pub fn check(&self, attempt: &Attempt) -> Result<Report, CheckError> {
-        judge::check(self.name, attempt, &|attempt, report| self.judge(attempt, report))
+        judge::check(self.name, self.task.generation, attempt, &|attempt, report| {
+            self.judge(attempt, report)
+        })
     }
 
     fn judge(&self, attempt: &Attempt, report: &mut Report) -> Step<()> {

@@ -197,6 +197,8 @@ pub struct Work {
     pub tensor_operations: f64,
     /// On the tensor cores too, but these are set against cuBLAS's rate, and not the pipe's.
     pub bf16_operations: f64,
+    /// Against twice that rate.
+    pub fp8_operations: f64,
     pub dp4a_operations: f64,
 }
 

@@ -54,7 +54,7 @@ impl Check<'_> {
             timer.basis(),
             100.0 * starter,
         );
-        let machine = Predicting::on_reference(self.attempt.machine)?;
+        let machine = Predicting::on_reference(self.attempt.machine, self.task.generation)?;
         let attempt = Attempt { machine: &machine, ..*self.attempt };
         let mut second = Report::new(&report.exercise, "", "", report.seed);
         second.set_device(machine.emulator()?);

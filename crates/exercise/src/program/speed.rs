@@ -11,6 +11,7 @@ use warpcamp_toolchain::Source;
 use super::busy::Busy;
 use super::{Check, ProgramCase};
 use crate::attempt::{Purpose, Stage};
+use crate::generation::Generation;
 use crate::host;
 use crate::report::{Drawing, Report, Timeline, Verdict};
 use crate::stop::{Step, Stop};
@@ -115,7 +116,8 @@ impl Check<'_> {
             let busy = busy.insert(Busy::of(self, runs, &starter.outcome)?);
             scores.push(Score::new(busy.counted, target));
         }
-        let is_reference = target::is_reference(self.attempt.machine.emulator()?, timeline.basis);
+        let is_reference =
+            target::is_reference(self.attempt.machine.emulator()?, Generation::Any, timeline.basis);
         target::settle(&mut scores, timeline.basis, is_reference, || {
             let ours = solution()?;
             Ok(vec![speedup(ours.seconds), ours.busy])

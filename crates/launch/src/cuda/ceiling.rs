@@ -56,7 +56,7 @@ pub fn measure(bench: &Bench, bound: Bound, pipes: &[u8], evictor: &[u8]) -> Res
     }
     // With each, a thread's share of the multiply-adds in one instruction.
     let (yardstick, kernel, products) = match bound {
-        Bound::Tensor | Bound::Bf16 => {
+        Bound::Tensor | Bound::Bf16 | Bound::Fp8 => {
             (Yardstick::TensorPipe, "tensor_pipe", 16.0 * 16.0 * 16.0 / 32.0)
         }
         Bound::Dp4a => (Yardstick::Dp4aPipe, "dp4a_pipe", 4.0),

@@ -7,7 +7,7 @@ use cudarc::driver::sys::{
     self, CUdevice_attribute as Attribute, CUevent_flags, CUfunction_attribute,
 };
 use cudarc::driver::{DriverError, result};
-use warpcamp_model::{Seconds, Shape};
+use warpcamp_model::{PORTABLE_CLUSTER, Seconds, Shape};
 
 use super::protocol::Refusal;
 use super::{Attributes, CardError};
@@ -156,12 +156,17 @@ impl Module {
     pub fn function(&self, name: &str, shape: Shape) -> Result<Function<'_>> {
         const LIMIT: CUfunction_attribute =
             CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        const LARGE_CLUSTERS: CUfunction_attribute =
+            CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
         // SAFETY: the module is loaded, and the function is the module's.
         unsafe {
             let function =
                 result::module::get_function(self.0, CString::new(name).unwrap_or_default())?;
             // More than 48 KiB has to be asked for, and asking for less does no harm.
             result::function::set_function_attribute(function, LIMIT, shape.shared_bytes as i32)?;
+            if shape.blocks_per_cluster() > PORTABLE_CLUSTER {
+                result::function::set_function_attribute(function, LARGE_CLUSTERS, 1)?;
+            }
             Ok(Function(function, shape, std::marker::PhantomData))
         }
     }
@@ -179,12 +184,49 @@ impl Function<'_> {
     pub fn launch(&self, args: &mut [Vec<u8>], is_cooperative: bool) -> Result<()> {
         let mut pointers: Vec<*mut c_void> =
             args.iter_mut().map(|arg| arg.as_mut_ptr().cast()).collect();
-        let Shape { grid, block, shared_bytes } = self.1;
+        let Shape { grid, block, shared_bytes, cluster } = self.1;
+        if let Some(cluster) = cluster {
+            return self.launch_in_clusters(cluster, is_cooperative, &mut pointers);
+        }
         let launch =
             if is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
         // SAFETY: the arguments outlive the call. What the kernel does can harm only this process.
         unsafe { launch(self.0, grid.into(), block.into(), shared_bytes, STREAM, &mut pointers) }
             .map_err(Refusal::from)
+    }
+
+    fn launch_in_clusters(
+        &self,
+        [x, y, z]: [u32; 3],
+        is_cooperative: bool,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        use sys::CUlaunchAttributeID as Id;
+        let Shape { grid, block, shared_bytes, .. } = self.1;
+        // SAFETY: zeros are a valid attribute, and all that the configuration points to outlives the call.
+        unsafe {
+            let mut attributes: [sys::CUlaunchAttribute; 2] = std::mem::zeroed();
+            attributes[0].id = Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            attributes[0].value.clusterDim.x = x;
+            attributes[0].value.clusterDim.y = y;
+            attributes[0].value.clusterDim.z = z;
+            attributes[1].id = Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+            attributes[1].value.cooperative = is_cooperative.into();
+            let config = sys::CUlaunchConfig {
+                gridDimX: grid[0],
+                gridDimY: grid[1],
+                gridDimZ: grid[2],
+                blockDimX: block[0],
+                blockDimY: block[1],
+                blockDimZ: block[2],
+                sharedMemBytes: shared_bytes,
+                hStream: STREAM,
+                attrs: attributes.as_mut_ptr(),
+                numAttrs: attributes.len() as u32,
+            };
+            Ok(sys::cuLaunchKernelEx(&config, self.0, arguments.as_mut_ptr(), ptr::null_mut())
+                .result()?)
+        }
     }
 }
 

@@ -14,6 +14,7 @@ mod monitor;
 mod protocol;
 mod saved;
 mod steadiness;
+mod tensor_maps;
 mod worker;
 
 use std::collections::HashMap;
@@ -84,6 +85,9 @@ impl Card {
     }
 
     fn measure_ceiling(&self, bound: Bound) -> Result<Ceiling, Failure> {
+        if bound == Bound::Fp8 {
+            return Ok(self.measure_ceiling(Bound::Bf16)?.doubled());
+        }
         let pipes = self.cubin("pipes.cu", include_str!("pipes.cu"))?;
         let request = Request::Ceiling { bound, pipes, evictor: self.evictor()? };
         let (yardstick, work, measured) = match self.detected.ask(&request) {

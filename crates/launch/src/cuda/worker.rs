@@ -176,7 +176,10 @@ impl<'a> Resident<'a> {
         // All is prepared first, so that the card does not wait for us between two events.
         let mut launches = Vec::new();
         for call in calls {
-            let arguments = call.arguments(|index| self.memory[index].address);
+            let mut arguments = call.arguments(|index| self.memory[index].address);
+            for argument in &mut arguments {
+                super::tensor_maps::encode_within(argument)?;
+            }
             launches.push((module.function(&call.kernel, call.shape)?, arguments));
         }
         let events = (0..=calls.len()).map(|_| Event::new()).collect::<Result<Vec<_>>>()?;

@@ -1,8 +1,11 @@
 //! The words for what stops a launch.
 
 use warpcamp_diagnostics::{Finding, Kind};
-use warpcamp_emulator::{AccessError, AlignedOperand, Direction, Fault, FaultCause, FaultKind};
+use warpcamp_emulator::{
+    AccessError, AlignedOperand, Direction, Fault, FaultCause, FaultKind, TensorMapFault,
+};
 
+use super::deadlock::of_deadlock;
 use super::{HostCode, region_name, thread_name};
 
 /// The help for anything that is unsupported.
@@ -12,12 +15,15 @@ pub fn of_fault(fault: &Fault, host: HostCode) -> Finding {
     if fault.cause == FaultCause::NotCooperative {
         return not_cooperative(fault, host);
     }
+    if let FaultCause::Deadlock(waiters) = &fault.cause {
+        return of_deadlock(waiters);
+    }
     let finding = Finding::error(kind_of_fault(fault.kind(), host), message(&fault.cause))
         .at(fault.location.clone(), thread_name(fault.thread));
-    let help = match host {
+    let help = help_with_hopper(&fault.cause).or(match host {
         HostCode::Grader => help_with_kernel(fault.kind()),
         HostCode::User => help_with_program(fault),
-    };
+    });
     Finding { help: help.map(String::from), ..finding }
 }
 
@@ -59,12 +65,16 @@ fn message(cause: &FaultCause) -> String {
                 AlignedOperand::MatrixStride => "a matrix's stride in bytes",
                 AlignedOperand::MatrixRowAddress => "a matrix row's address",
                 AlignedOperand::BulkCopySize => "the size of a bulk copy",
+                AlignedOperand::BulkCopyAddress => "each address of a bulk copy",
+                AlignedOperand::BoxAddress => "a box's address in shared memory",
+                AlignedOperand::BoxStart => "a box's innermost coordinate, in bytes,",
+                AlignedOperand::TensorMapAddress => "a tensor map's own address",
             };
             format!("{operand} must be a multiple of {bytes}")
         }
         FaultCause::InvalidTexture => "this is not a live texture or surface object".into(),
         FaultCause::OutsideSurface([x, y, z]) => format!("({x},{y},{z}) is outside the surface"),
-        FaultCause::Deadlock => "this barrier waits for threads that never reach it".into(),
+        FaultCause::Deadlock(_) => "every warp waits for something that will never happen".into(),
         FaultCause::DifferentBarriers => "lanes of one warp wait at different barriers".into(),
         FaultCause::NotInOwnMask => "this thread is not in the mask that it gives".into(),
         FaultCause::MissingLane(lane) => {
@@ -74,6 +84,11 @@ fn message(cause: &FaultCause) -> String {
         FaultCause::PartialWarpMma => {
             "a tensor-core instruction needs all 32 threads of the warp".into()
         }
+        FaultCause::PartialWarpgroup => "wgmma needs all 128 threads of a warpgroup".into(),
+        FaultCause::DifferentDescriptors => {
+            "the threads of this warp give wgmma different descriptors".into()
+        }
+        FaultCause::TensorMap(fault) => bad_tensor_map(fault),
         FaultCause::Assertion(condition) => format!("the assertion `{condition}` fails"),
         FaultCause::Trap => "the kernel stopped itself with a trap".into(),
         FaultCause::NotCooperative => {
@@ -102,6 +117,9 @@ fn bad_access(direction: Direction, bytes: u32, error: &AccessError) -> String {
         AccessError::HostPointer => "goes through a pointer to the host's memory".into(),
         AccessError::WildPointer(address) => format!("at {address:#x} falls outside every buffer"),
         AccessError::WildSharedPointer => "falls outside every shared array".into(),
+        AccessError::NoSuchBlock { rank, blocks } => {
+            format!("goes to the block of rank {rank}, in a cluster of {blocks}")
+        }
         AccessError::UseAfterFree(name) => format!("goes to `{name}`, which has been freed"),
         AccessError::BeforeStart { region, distance } => {
             let region = region_name(region);
@@ -121,6 +139,41 @@ fn bad_access(direction: Direction, bytes: u32, error: &AccessError) -> String {
         }
     };
     format!("this {access} of {bytes} {unit} {problem}")
+}
+
+fn bad_tensor_map(fault: &TensorMapFault) -> String {
+    match fault {
+        TensorMapFault::Invalid(error) => format!("this copy's tensor map is invalid: {error}"),
+        TensorMapFault::OnChip => "this copy's tensor map is in local or shared memory".into(),
+        TensorMapFault::OtherRank { rank, coordinates } => {
+            format!(
+                "this copy has {coordinates} coordinates, and its tensor map has {rank} dimensions"
+            )
+        }
+        TensorMapFault::NegativeStore => "this store's box starts at a negative coordinate".into(),
+    }
+}
+
+fn help_with_hopper(cause: &FaultCause) -> Option<&'static str> {
+    use AlignedOperand::{BoxAddress, BoxStart};
+    Some(match cause {
+        FaultCause::TensorMap(TensorMapFault::OnChip) => {
+            "declare the parameter `const __grid_constant__ CUtensorMap`, so that it is not copied"
+        }
+        FaultCause::TensorMap(TensorMapFault::Invalid(_)) => {
+            "check the result of cuTensorMapEncodeTiled, or each field that the kernel replaces"
+        }
+        FaultCause::DifferentDescriptors => {
+            "a descriptor is of the whole warpgroup's tile, from which each warp takes its own rows"
+        }
+        FaultCause::MisalignedOperand { operand: BoxAddress, .. } => {
+            "declare the tile alignas(128), or alignas(1024) if it has the 128-byte swizzle"
+        }
+        FaultCause::MisalignedOperand { operand: BoxStart, .. } => {
+            "start the box further left, and skip its first elements in shared memory"
+        }
+        _ => return None,
+    })
 }
 
 fn help_with_kernel(kind: FaultKind) -> Option<&'static str> {

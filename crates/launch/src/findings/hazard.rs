@@ -6,6 +6,7 @@ use warpcamp_emulator::{
     UninitialisedSink, UninitialisedSource, UninitialisedUse,
 };
 
+use super::asynchronous::of_async;
 use super::{HostCode, of_fault, region_name, thread_name};
 
 pub fn of_hazard(hazard: &Hazard) -> Finding {
@@ -13,6 +14,7 @@ pub fn of_hazard(hazard: &Hazard) -> Finding {
         Hazard::Race(race) => of_race(race),
         Hazard::Uninitialised(usage) => of_uninitialised(usage),
         Hazard::Barrier(misuse, threads) => of_barrier(*misuse, threads),
+        Hazard::Async(hazard) => of_async(hazard),
         Hazard::Overrun(fault) => of_fault(fault, HostCode::Grader).help(
             "check the index and the loop's bound. The optimiser may hide this mistake, but a debug \
              build or another compiler would not",
@@ -151,6 +153,11 @@ fn of_uninitialised(usage: &UninitialisedUse) -> Finding {
             "it comes from a lane that has exited or is not in the mask".into(),
             "keep every lane alive until after the shuffle, and give the spare ones a neutral value",
         ),
+        UninitialisedSource::PendingProduct => (
+            "it comes from an accumulator that is used here, before its wgmma is waited for".into(),
+            "run wgmma.commit_group and wgmma.wait_group first. If you have, the compiler has moved \
+             this line up: give each accumulator to an empty asm volatile after the wait",
+        ),
         UninitialisedSource::PendingCopy => (
             "it is where this copy is still on its way to".into(),
             "wait for the copy, and then __syncthreads() if other threads read it",
@@ -179,10 +186,10 @@ fn of_barrier(misuse: BarrierMisuse, [first, second]: &[ThreadAt; 2]) -> Finding
         .help(help)
 }
 
-fn label(by: &ThreadAt, action: &str) -> String {
+pub(super) fn label(by: &ThreadAt, action: &str) -> String {
     format!("{} {action} here", thread_name(by.thread))
 }
 
-fn byte_name(byte: &Byte) -> String {
+pub(super) fn byte_name(byte: &Byte) -> String {
     format!("byte {} of {}", byte.offset, region_name(&byte.region))
 }

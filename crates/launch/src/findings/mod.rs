@@ -1,5 +1,7 @@
 //! Puts the emulator's faults and hazards into words. No other code does.
 
+mod asynchronous;
+mod deadlock;
 mod doubt;
 mod failure;
 mod fault;

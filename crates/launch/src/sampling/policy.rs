@@ -145,7 +145,7 @@ pub fn run_sanitizing_paths(
         && activities.next().is_some_and(|mut reached| {
             activities.for_each(|activity| reached.add(&activity, 1.0));
             let instructions =
-                reached.total().executions / reached.blocks * sampler.blocks() as f64;
+                reached.total().executions / reached.blocks * runner.launch.shape.blocks() as f64;
             leaves_out_cooperation(&reached) && instructions <= SANITIZED_INSTRUCTIONS
         });
     runner.run(memory, Extent::Whole, budget, Instruments { sanitizer, ..instruments })
@@ -310,7 +310,7 @@ fn estimate_from_sample<C: TimedCase>(
         let sampled = sample(emulator, code, job, seed, effort);
         let Sample { outputs, profile, outcome, fuel } = sampled.map_err(|it| case.error(it))?;
         let is_too_slow = profile.prediction.seconds > case.deadline();
-        let last_block = profile.shape.blocks() - 1;
+        let last_block = profile.shape.clusters() - 1;
         let done = |verified, coverage| Estimate {
             case: 0,
             profiles: vec![profile],
@@ -453,7 +453,7 @@ fn sample(
     let stored_bytes = weighted_sum(&strata, |block| block.bytes_stored);
     let output_bytes: usize = outputs.iter().map(|one| one.length * one.element_bytes).sum();
     let covered = stored_bytes / output_bytes as f64;
-    let count = blocks_of(&strata).count() as u64;
+    let count = blocks_of(&strata).count() as u64 * launch.shape.blocks_per_cluster();
     let outcome = match suspect_among(&strata) {
         Some(suspect) => Outcome::Stopped { count, suspect },
         None if outputs.is_empty() => {

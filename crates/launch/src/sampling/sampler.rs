@@ -86,13 +86,14 @@ impl Stratum {
 }
 
 impl Sampler<'_> {
+    /// A cluster can only run whole, so to the sampler it is one block.
     pub fn blocks(&self) -> u64 {
-        self.runner.launch.shape.blocks()
+        self.runner.launch.shape.clusters()
     }
 
     /// The first and last block along x and y, and the very last.
     pub fn corners(&self) -> [u64; 4] {
-        let [x, y, _] = self.runner.launch.shape.grid.map(u64::from);
+        let [x, y, _] = self.runner.launch.shape.cluster_grid().map(u64::from);
         [0, x - 1, x * (y - 1), self.blocks() - 1]
     }
 
@@ -135,7 +136,7 @@ impl Sampler<'_> {
         let are_independent = !self.runner.launch.function.kernel.links_blocks();
         if are_independent && let Some(block) = classes.heaviest() {
             // A block is likeliest to race with its neighbours.
-            let width = u64::from(self.runner.launch.shape.grid[0]);
+            let width = u64::from(self.runner.launch.shape.cluster_grid()[0]);
             blocks.extend([block + 1, block + width].map(|next| next % self.blocks()));
         }
         let blocks = Vec::from_iter(blocks);
@@ -174,7 +175,7 @@ impl Sampler<'_> {
         for stratum in &strata[1..] {
             activity.add(counted(stratum), stratum.weight);
         }
-        let mean_fuel = weighted_sum(strata, |block| block.fuel) / activity.blocks;
+        let mean_fuel = weighted_sum(strata, |block| block.fuel) / self.blocks() as f64;
         let most_fuel = blocks_of(strata).map(|block| block.fuel).max().unwrap_or(0);
         activity.longest_block = most_fuel as f64 / mean_fuel;
         activity.l2_miss_ratio = self.l2_miss_ratio(memory).unwrap_or(1.0);
@@ -183,7 +184,9 @@ impl Sampler<'_> {
 
     fn l2_miss_ratio(&self, memory: &mut Memory) -> Option<f64> {
         let resident = self.runner.gpu.sms * self.runner.launch.occupancy.blocks_per_sm;
-        let count = self.blocks().min(resident.into());
+        let count = self
+            .blocks()
+            .min(u64::from(resident).div_ceil(self.runner.launch.shape.blocks_per_cluster()));
         let wave: Vec<_> = (0..count).collect();
         let budget = per_block(self.limits.wave_fuel / count);
         let run = self.runner.dry_run(memory, Extent::Loads(&wave), budget, Instruments::COUNTERS);
@@ -210,7 +213,8 @@ impl Sampler<'_> {
         budget: Budget,
         block_fuel: Fuel,
     ) -> Result<Option<Memory>, Failure> {
-        let warps = self.blocks().saturating_mul(self.runner.launch.shape.warps_per_block());
+        let shape = &self.runner.launch.shape;
+        let warps = shape.blocks().saturating_mul(shape.warps_per_block());
         if warps.saturating_mul(WARP_START) > budget.total {
             return Ok(None);
         }
@@ -220,10 +224,7 @@ impl Sampler<'_> {
             Ending::OutOfFuel { .. } => Ok(None),
             // A slice's fault counts only if the whole kernel has it too.
             Ending::Fault(fault) => {
-                let [x, y, z] = fault.thread.block.map(u64::from);
-                let [width, height, _] = self.runner.launch.shape.grid.map(u64::from);
-                let block = x + width * (y + height * z);
-                self.try_block(memory, block, block_fuel)?;
+                self.try_block(memory, shape.cluster_of(fault.thread.block), block_fuel)?;
                 Ok(None)
             }
         }

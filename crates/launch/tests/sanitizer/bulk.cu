@@ -32,9 +32,9 @@ CASE(a_barrier_for_the_wait, 1, 32) {
   __shared__ __align__(16) int tile[32];
   __shared__ Mbarrier full;
   full.start(1);
-  if (T == 0) COPY_BULK(tile, in, full);  // Uninitialised
+  if (T == 0) COPY_BULK(tile, in, full);  // Race
   __syncthreads();
-  out[T] = tile[T];  // Uninitialised
+  out[T] = tile[T];  // Race
 }
 
 CASE(only_one_warp_waits_after_the_barrier, 1, 64) {

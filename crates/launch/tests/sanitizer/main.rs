@@ -1,6 +1,8 @@
 //! The kernels beside this file: each gets findings at its marked lines and at no others, in the
 //! words of its snapshot.
 
+mod hopper;
+
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::{Arc, LazyLock};
@@ -15,7 +17,15 @@ static TOOLCHAIN: LazyLock<Toolchain> =
     LazyLock::new(|| Toolchain::acquire(&Store::locate().unwrap(), Bundle::Nvrtc).unwrap());
 
 fn compile(text: &str, sm: u32) -> Module {
-    let headers = vec![Header { name: "case.cuh", text: include_str!("case.cuh") }];
+    let headers = vec![
+        Header { name: "case.cuh", text: include_str!("case.cuh") },
+        Header { name: "hopper_case.cuh", text: include_str!("hopper_case.cuh") },
+        Header { name: "hopper.cuh", text: include_str!("../../../../kernels/include/hopper.cuh") },
+        Header {
+            name: "warpcamp.cuh",
+            text: include_str!("../../../../kernels/include/warpcamp.cuh"),
+        },
+    ];
     let source = Source { headers, ..Source::new("test.cu", text) };
     let compilation = TOOLCHAIN.compile(&source, sm).unwrap();
     let binary = compilation.binary.unwrap_or_else(|| panic!("{:?}", compilation.diagnostics));
@@ -23,14 +33,18 @@ fn compile(text: &str, sm: u32) -> Module {
 }
 
 /// The kernel's name ends in its numbers of blocks and of threads.
-fn sanitize(module: &Module, name: &str, buffers: [Buffer; 3]) -> Run {
+fn shape_of(name: &str) -> Shape {
     let [threads, blocks] = [0, 1].map(|part| name.rsplit('_').nth(part).unwrap().parse().unwrap());
+    Shape { shared_bytes: 128, ..Shape::linear(blocks, threads) }
+}
+
+fn sanitize(module: &Module, name: &str, buffers: [Buffer; 3]) -> Run {
     let kernel = module.kernel(name).unwrap();
     let mut memory = Memory::default();
     let instance = module.instantiate(&mut memory);
     let pointers = buffers.map(|buffer| memory.allocate(buffer).0.to_le_bytes());
     let launch = Launch {
-        shape: Shape { shared_bytes: 128, ..Shape::linear(blocks, threads) },
+        shape: shape_of(name),
         params: kernel.pack_params(&pointers).unwrap(),
         cooperative: false,
     };
@@ -42,13 +56,16 @@ fn sanitize(module: &Module, name: &str, buffers: [Buffer; 3]) -> Run {
     )
 }
 
-fn findings(module: &Module, name: &str) -> Vec<Finding> {
+fn sanitize_case(module: &Module, name: &str) -> Run {
     let buffers = [
         Buffer { read_only: true, ..Buffer::new("in", Arc::new((100..356).collect())) },
         Buffer { is_output: true, ..Buffer::zeroed("out", 1024) },
         Buffer::zeroed("zeros", 1024),
     ];
-    let run = sanitize(module, name, buffers);
+    sanitize(module, name, buffers)
+}
+
+fn findings(run: &Run, name: &str) -> Vec<Finding> {
     let mut findings: Vec<_> = run.hazards.iter().map(of_hazard).collect();
     match &run.ending {
         Ending::Finished => {}
@@ -58,8 +75,18 @@ fn findings(module: &Module, name: &str) -> Vec<Finding> {
     findings
 }
 
-/// Gives the text of the snapshot. Either each kernel `is_faulty`, or none is.
 fn check_all(text: &str, sm: u32, at_least: usize, is_faulty: bool) -> String {
+    check_with(sanitize_case, text, sm, at_least, is_faulty)
+}
+
+/// Gives the text of the snapshot. Either each kernel `is_faulty`, or none is.
+fn check_with(
+    run: fn(&Module, &str) -> Run,
+    text: &str,
+    sm: u32,
+    at_least: usize,
+    is_faulty: bool,
+) -> String {
     let module = compile(text, sm);
     let lines: Vec<_> = text.lines().collect();
     assert!(module.kernel_names().count() >= at_least);
@@ -80,7 +107,7 @@ fn check_all(text: &str, sm: u32, at_least: usize, is_faulty: bool) -> String {
             })
             .collect();
 
-        let findings = findings(&module, name);
+        let findings = findings(&run(&module, name), name);
         let mut shown = BTreeSet::new();
         for finding in &findings {
             let severity = if finding.is_error() { "" } else { " advice" };
@@ -96,7 +123,7 @@ fn check_all(text: &str, sm: u32, at_least: usize, is_faulty: bool) -> String {
             misses.push(format!("{title}: {shown:?}, not {marked:?}"));
         }
     }
-    assert!(misses.is_empty(), "{misses:#?}");
+    assert!(misses.is_empty(), "{snapshot}{misses:#?}");
     snapshot
 }
 

@@ -139,7 +139,8 @@ pub(super) fn fill_last_wave(baseline: &Baseline, variant: &mut Variant) -> Opti
     let sms = f64::from(baseline.subject.gpu.sms);
     let blocks = baseline.grid.blocks;
     let has_tiles = baseline.reads_values_often();
-    if blocks < sms / 2.0 || (has_tiles && baseline.subject.prediction.waves > MOST_WAVES_OF_TILES)
+    if baseline.subject.prediction.waves < 0.5
+        || (has_tiles && baseline.subject.prediction.waves > MOST_WAVES_OF_TILES)
     {
         return None;
     }

@@ -9,6 +9,7 @@
 //! not add up, since each leaves the other causes in place.
 
 mod accesses;
+mod bulk;
 mod grid;
 mod instructions;
 mod reuse;
@@ -93,6 +94,13 @@ pub enum Remedy {
     LoadMoreBeforeCombining {
         factor: u32,
     },
+
+    /// Bulk copies start early enough. `starved` is as in [`crate::Overlap`].
+    FetchAhead {
+        starved: f64,
+    },
+    /// Bulk copies bring a quarter less.
+    ShareTiles,
 
     FillLanes,
     UseSinglePrecision,
@@ -183,6 +191,19 @@ const FOR_THE_SHAPE: [WhatIf; 8] = [
     grid::drop_empty_blocks,
 ];
 
+/// The rest take every warp to have the same job, and to do its own loading.
+const FOR_A_PIPELINE: [WhatIf; 9] = [
+    bulk::fetch_ahead,
+    bulk::share_tiles,
+    accesses::coalesce,
+    accesses::remove_conflicts,
+    accesses::keep_in_registers,
+    instructions::use_single_precision,
+    instructions::use_tensor_cores,
+    instructions::cheapen_functions,
+    instructions::remove_calls,
+];
+
 /// The launch as it is.
 struct Baseline<'a> {
     subject: Subject<'a>,
@@ -206,9 +227,13 @@ struct Executed<'a> {
 /// Those that save any time, the best first.
 pub fn opportunities(subject: Subject) -> Vec<Opportunity> {
     let baseline = Baseline::new(subject);
-    let for_the_shape = if subject.needs.has_fixed_shape { &[][..] } else { &FOR_THE_SHAPE };
+    let what_ifs = match subject.prediction.overlap {
+        Some(_) => FOR_A_PIPELINE.to_vec(),
+        None if subject.needs.has_fixed_shape => FOR_THE_CODE.to_vec(),
+        None => [&FOR_THE_CODE[..], &FOR_THE_SHAPE].concat(),
+    };
     let mut found = Vec::new();
-    for what_if in FOR_THE_CODE.iter().chain(for_the_shape) {
+    for what_if in what_ifs {
         let mut variant = Variant::new(&baseline);
         if let Some(remedy) = what_if(&baseline, &mut variant) {
             found.push(Opportunity { remedy, seconds: variant.predict(&baseline) });

@@ -22,6 +22,8 @@ pub(super) struct Variant {
     pub waiting: f64,
     /// The share of DRAM's traffic that remains.
     pub dram_traffic: f64,
+    /// No warp waits for a bulk copy.
+    pub has_stages_enough: bool,
     /// The FP32 pipe does the work of the FP64 pipe.
     pub is_single_precision: bool,
     /// Multiply-adds that the tensor cores take over, in FP16.
@@ -37,6 +39,7 @@ impl Variant {
             occupancy: baseline.subject.occupancy,
             waiting: 1.0,
             dram_traffic: 1.0,
+            has_stages_enough: false,
             is_single_precision: false,
             tensor_multiply_adds: 0.0,
         }
@@ -98,6 +101,10 @@ impl Variant {
         let mut weights = Weights::new(listing, &self.activity, baseline.warps());
         weights.kept = self.kept;
         let mut cost = Cost::new(gpu, &self.occupancy, listing, &self.activity, &weights);
+        if let Some(pipeline) = &mut cost.pipeline {
+            pipeline.hides_latency = self.has_stages_enough;
+            pipeline.scale_copies(baseline.counts, self.activity.total());
+        }
         let total = &mut cost.demand.total;
         total.waiting *= self.waiting;
         total.cycles[Unit::Tensor] += self.tensor_multiply_adds / f64::from(gpu.tensor_fp16_macs);

@@ -16,7 +16,7 @@ use crate::opcode::{Arithmetic, Operation};
 use crate::syntax::Operand;
 use crate::types::{Space, Ty};
 
-fn shape(word: &str) -> Option<MmaShape> {
+pub(super) fn shape(word: &str) -> Option<MmaShape> {
     let (m, rest) = word.strip_prefix('m')?.split_once('n')?;
     let (n, k) = rest.split_once('k')?;
     let [m, n, k] = [m, n, k]
@@ -241,7 +241,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The whole warp must be here.
-    fn sync_warp(&mut self) {
+    pub(super) fn sync_warp(&mut self) {
         let everyone = self.constant(!0);
         self.pause(Exit::Collective(Collective::Sync), Vec::new(), vec![everyone]);
     }

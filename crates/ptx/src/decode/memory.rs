@@ -5,12 +5,12 @@ use warpcamp_model::Class;
 use super::operands::{Value, items};
 use super::symbols::Symbol;
 use super::{Decoder, Lowered, Modifiers};
-use crate::ir::{Access, AlignedOperand, Fixed, Mbarrier, Op, Scope, Semantics};
+use crate::ir::{Access, Fixed, Mbarrier, Op, Scope, Semantics};
 use crate::opcode::{Arithmetic, AtomicOperation, Operation, Update};
 use crate::syntax::{Number, Operand};
 use crate::types::{Space, Ty};
 
-const ATOMICS: [(&str, AtomicOperation); 10] = [
+pub(super) const ATOMICS: [(&str, AtomicOperation); 10] = [
     ("add", AtomicOperation::Add),
     ("inc", AtomicOperation::Increment),
     ("dec", AtomicOperation::Decrement),
@@ -200,7 +200,7 @@ impl<'a> Decoder<'a> {
     ) -> Option<Class> {
         modifiers.require("async")?;
         if modifiers.take("bulk") {
-            self.copy_bulk(modifiers, operands)?;
+            return self.bulk(modifiers, operands);
         } else if modifiers.take("commit_group") {
             self.push(Op::CommitCopies, Vec::new(), Vec::new());
         } else if let Some(wait) = modifiers.one_of(&["wait_group", "wait_all"]) {
@@ -250,27 +250,6 @@ impl<'a> Decoder<'a> {
         let arrivals = self.constant(modifiers.take("noinc").into());
         let uses = vec![barrier[0], arrivals, self.constant(0)];
         self.push(Op::Mbarrier(Mbarrier::Arrive { drops: false }), Vec::new(), uses);
-        Some(())
-    }
-
-    /// The form that `cuda::memcpy_async` uses: from global to shared memory, with an mbarrier.
-    fn copy_bulk(&mut self, modifiers: &mut Modifiers, operands: &'a [Operand]) -> Lowered {
-        let [to, from, size, barrier, ..] = operands else { return None };
-        if [modifiers.space(), modifiers.space()] != [Space::Shared, Space::Global] {
-            return None;
-        }
-        modifiers.require("mbarrier::complete_tx::bytes")?;
-        modifiers.ignore_cache_hints();
-        let (_, to) = self.whole_address(to, Space::Shared)?;
-        let (_, from) = self.whole_address(from, Space::Global)?;
-        let size = self.word(size)?;
-        let (_, barrier) = self.whole_address(barrier, Space::Shared)?;
-        self.push(
-            Op::RequireAligned { bytes: 16, operand: AlignedOperand::BulkCopySize },
-            Vec::new(),
-            vec![size],
-        );
-        self.push(Op::CopyBulk, Vec::new(), vec![from[0], from[1], to[0], size, barrier[0]]);
         Some(())
     }
 
@@ -326,7 +305,7 @@ fn class_of(access: &Access) -> Class {
     if is_plain_shared { Class::PlainShared } else { Class::Memory }
 }
 
-fn immediate(operand: &Operand) -> Option<u32> {
+pub(super) fn immediate(operand: &Operand) -> Option<u32> {
     let &Operand::Number(Number::Int(value)) = operand else { return None };
     u32::try_from(value).ok()
 }

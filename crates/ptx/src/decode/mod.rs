@@ -7,6 +7,8 @@
 //! nothing: that is for the passes, which run once the blocks have been priced.
 
 mod arithmetic;
+mod bulk;
+mod cluster;
 mod compare;
 mod control;
 mod matrix;
@@ -16,12 +18,14 @@ mod operands;
 mod symbols;
 mod sync;
 mod texture;
+mod warpgroup;
 
 use rustc_hash::FxHashMap;
 use warpcamp_model::{Class, SlowCall};
 
 use self::modifiers::Modifiers;
 use self::symbols::{Frame, Names};
+use crate::asynchronous::Condition;
 use crate::ir::{Block, BlockId, Builtin, Exit, Fixed, Function, Inst, Op, Program, Reg, SiteId};
 use crate::local::TaggedArrays;
 use crate::shared::SharedLayout;
@@ -80,6 +84,7 @@ pub fn decode(unit: &Unit, kernel: usize) -> Decoded {
             fixed: Vec::new(),
             setup: Vec::new(),
             registers: 0,
+            edits_tensor_maps: false,
         },
         sites: Vec::new(),
         shared: SharedLayout::default(),
@@ -222,6 +227,7 @@ impl<'a> Decoder<'a> {
             }
             "cvta" => other(self.convert_address(modifiers, operands)),
             "isspacep" => other(self.test_space(modifiers, operands)),
+            "st" | "red" if modifiers.take("async") => self.store_async(name, modifiers, operands),
             "ld" | "ldu" => self.load(modifiers, operands),
             "st" => self.store(modifiers, operands),
             "atom" | "red" => self.atomic(name, modifiers, operands),
@@ -234,6 +240,12 @@ impl<'a> Decoder<'a> {
                 other(self.jump(name, modifiers, operands))
             }
             "call" => other(self.call(modifiers, operands)),
+            "barrier" if modifiers.take("cluster") => other(self.cluster_barrier(modifiers)),
+            "mapa" => other(self.map_address(modifiers, operands)),
+            "getctarank" => other(self.rank_of_address(modifiers, operands)),
+            "tensormap" => other(self.tensormap(modifiers, operands)),
+            "wgmma" => self.wgmma(modifiers, operands),
+            "setmaxnreg" => other(self.set_max_registers(modifiers, operands)),
             "bar" | "barrier" => self.barrier(name, modifiers, operands),
             "mbarrier" => self.mbarrier(modifiers, operands).map(|()| Class::Mbarrier),
             "membar" | "fence" => other(self.fence(modifiers)),
@@ -299,6 +311,17 @@ impl<'a> Decoder<'a> {
     fn pause(&mut self, op: Exit, defs: Vec<Reg>, uses: Vec<Reg>) {
         let rest = self.new_block();
         self.end_block(op, defs, uses, vec![rest]);
+        self.current = rest;
+    }
+
+    /// A loop that polls, so that the warp yields to those which it waits for.
+    fn wait_until(&mut self, condition: Condition) {
+        let poll = self.new_block();
+        self.enter(poll);
+        let holds = self.temporary();
+        self.push(Op::Poll(condition), vec![holds], Vec::new());
+        let rest = self.new_block();
+        self.end_block(Exit::Branch, Vec::new(), vec![holds], vec![rest, poll]);
         self.current = rest;
     }
 

@@ -255,18 +255,20 @@ pub fn special(name: &str) -> Option<Fixed> {
         return Some(Fixed::Special(match name {
             "%tid" => Special::Thread(axis),
             "%ntid" => Special::BlockSize(axis),
-            // Without clusters, a block is its own cluster.
-            "%ctaid" | "%clusterid" => Special::Block(axis),
-            "%nctaid" | "%nclusterid" => Special::GridSize(axis),
-            "%cluster_ctaid" => return Some(Fixed::Constant(0)),
-            "%cluster_nctaid" => return Some(Fixed::Constant(1)),
+            "%ctaid" => Special::Block(axis),
+            "%nctaid" => Special::GridSize(axis),
+            "%clusterid" => Special::Cluster(axis),
+            "%nclusterid" => Special::Clusters(axis),
+            "%cluster_ctaid" => Special::BlockInCluster(axis),
+            "%cluster_nctaid" => Special::ClusterSize(axis),
             _ => return None,
         }));
     }
     Some(Fixed::Special(match name {
         "WARP_SZ" => return Some(Fixed::Constant(32)),
-        "%cluster_ctarank" | "%is_explicit_cluster" => return Some(Fixed::Constant(0)),
-        "%cluster_nctarank" => return Some(Fixed::Constant(1)),
+        "%cluster_ctarank" => Special::Rank,
+        "%cluster_nctarank" => Special::Ranks,
+        "%is_explicit_cluster" => Special::IsInClusters,
         "%laneid" => Special::Lane,
         "%warpid" => Special::Warp,
         "%smid" => Special::Sm,

@@ -8,7 +8,7 @@ use crate::syntax::Operand;
 use crate::types::Ty;
 
 impl<'a> Decoder<'a> {
-    fn words(&mut self, operands: &'a [Operand]) -> Option<Vec<Reg>> {
+    pub(super) fn words(&mut self, operands: &'a [Operand]) -> Option<Vec<Reg>> {
         operands.iter().map(|operand| self.word(operand)).collect()
     }
 
@@ -96,8 +96,11 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn fence(&mut self, modifiers: &mut Modifiers) -> Lowered {
-        // Proxies are paths to memory that this machine does not keep apart.
+        // Of the other paths to memory, only the asynchronous one to shared memory is kept apart.
         if modifiers.has("proxy") || modifiers.has("mbarrier_init") {
+            if modifiers.has("async") && !modifiers.has("global") {
+                self.push(Op::FenceProxy, Vec::new(), Vec::new());
+            }
             modifiers.ignore_all();
             return Some(());
         }

@@ -30,12 +30,7 @@ pub struct Update {
 
 impl Update {
     /// `None` if PTX has no such atomic.
-    pub(crate) fn new(
-        operation: AtomicOperation,
-        ty: Ty,
-        count: u32,
-        space: Space,
-    ) -> Option<Self> {
+    pub fn new(operation: AtomicOperation, ty: Ty, count: u32, space: Space) -> Option<Self> {
         use AtomicOperation::{Add, Exchange, Max, Min};
         let format = Format::of(ty).filter(|_| operation != Exchange);
         let exists = match format {

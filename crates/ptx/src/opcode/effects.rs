@@ -2,6 +2,7 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
+use crate::asynchronous::Route;
 use crate::fuel::{self, Fuel};
 use crate::ir::{Access, Block, Builtin, Collective, Exit, Mbarrier, Op, Sampling, Scope};
 use crate::types::Space;
@@ -34,7 +35,7 @@ pub struct Spaces {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Traffic {
     Loads,
-    /// The registers after its address hold only data.
+    /// If it has an [`Effects::access`], the registers after its address hold only data.
     Stores,
 }
 
@@ -54,6 +55,9 @@ pub enum Waiting {
 pub enum Capability {
     Textures,
     AsyncCopies,
+    /// Bulk copies or warpgroup products, which reach shared memory by a path of their own.
+    AsyncProxy,
+    ClusterBarrier,
     DeviceHeap,
     /// Reading the clock, or sleeping.
     Time,
@@ -106,12 +110,47 @@ impl Op {
                 capability: Some(Capability::AsyncCopies),
                 ..Effects::of_access(access, Traffic::Loads)
             },
-            Self::CopyBulk => Effects {
-                fuel: fuel::ATOMIC,
-                reads: Spaces::of(Space::Global),
+            Self::CopyBulk(copy) => {
+                let (from, to, traffic) = match copy.route {
+                    Route::GlobalToShared => (Space::Global, Space::Shared, Some(Traffic::Loads)),
+                    Route::SharedToGlobal => (Space::Shared, Space::Global, Some(Traffic::Stores)),
+                    Route::SharedToShared => (Space::Shared, Space::Shared, None),
+                };
+                Effects {
+                    fuel: fuel::ATOMIC,
+                    reads: Spaces::of(from),
+                    writes: Spaces::of(to),
+                    traffic,
+                    links_blocks: copy.reduction.is_some(),
+                    capability: Some(Capability::AsyncProxy),
+                    ..Effects::NONE
+                }
+            }
+            Self::Product(product) => Effects {
+                fuel: fuel::warpgroup_product(product.n),
+                reads: Spaces::of(Space::Shared),
+                capability: Some(Capability::AsyncProxy),
+                ..Effects::NONE
+            },
+            // These order accesses to shared memory, so a slice that needs those needs them too.
+            Self::CommitBulk
+            | Self::WaitBulk(_)
+            | Self::FenceProxy
+            | Self::FenceProducts
+            | Self::CommitProducts => {
+                Effects { writes: Spaces::of(Space::Shared), ..Effects::NONE }
+            }
+            Self::ArriveInCluster { .. } => Effects {
+                fuel: fuel::SYNC,
                 writes: Spaces::of(Space::Shared),
-                traffic: Some(Traffic::Loads),
-                capability: Some(Capability::AsyncCopies),
+                capability: Some(Capability::ClusterBarrier),
+                ..Effects::NONE
+            },
+            Self::Poll(_) => Effects {
+                fuel: fuel::SYNC,
+                reads: Spaces::of(Space::Shared),
+                writes: Spaces::of(Space::Shared),
+                waiting: Waiting::Polls,
                 ..Effects::NONE
             },
             Self::CommitCopies | Self::WaitCopies(_) | Self::HandOverCopies => {

@@ -291,7 +291,7 @@ fn mark_matrix_moves(program: &Program, roles: &mut [Role]) {
 fn orders_subsets(program: &Program) -> bool {
     let is = |register, value| program.fixed.contains(&(register, Fixed::Constant(value)));
     let releases = |inst: &Inst<Op>| {
-        matches!(inst.op, Op::Fence(_) | Op::Mbarrier(_))
+        matches!(inst.op, Op::Fence(_) | Op::Mbarrier(_) | Op::Poll(_))
             || inst.op.effects().access.is_some_and(|access| access.releases)
     };
     let is_partial = |Block { exit, .. }: &Block| match exit.op {

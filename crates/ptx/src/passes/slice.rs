@@ -6,9 +6,9 @@
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::ir::{BlockId, Exit, Fixed, Inst, Op, Program, Reg};
-use crate::opcode::{Control, Effects, Traffic};
-use crate::types::Space;
+use crate::ir::{BlockId, Exit, Fixed, Inst, Mbarrier, Op, Program, Reg};
+use crate::opcode::{Arithmetic, Control, Effects, Operation, Traffic};
+use crate::types::{Space, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slice {
@@ -43,6 +43,36 @@ struct Slicer<'a> {
 }
 
 pub fn slice(program: &Program, slice: Slice) -> Program {
+    if program.edits_tensor_maps && slice != Slice::Path {
+        return program.clone();
+    }
+    // Waits matter only if what is asked for comes through shared memory. A path is one warp's, which
+    // has nobody to wait for.
+    let (sliced, needs_shared) = cut(&without_waits(program), slice);
+    let has_waits = program.body().any(|inst| is_wait(&inst.op));
+    if needs_shared && has_waits && slice != Slice::Path { cut(program, slice).0 } else { sliced }
+}
+
+fn is_wait(op: &Op) -> bool {
+    matches!(op, Op::Mbarrier(Mbarrier::Test) | Op::Poll(_))
+}
+
+/// Every wait for an mbarrier or a [`crate::asynchronous::Condition`] is over at once.
+fn without_waits(program: &Program) -> Program {
+    let mut program = program.clone();
+    let truth: Reg = program.registers;
+    program.registers += 1;
+    program.fixed.push((truth, Fixed::Constant(!0)));
+    let body = program.blocks.iter_mut().flat_map(|block| &mut block.body);
+    for inst in body.filter(|inst| is_wait(&inst.op)) {
+        inst.op = Op::Arithmetic(Arithmetic::new(Operation::Move, Ty::B32));
+        inst.uses = vec![truth];
+    }
+    program
+}
+
+/// Also gives whether the slice reads shared memory.
+fn cut(program: &Program, slice: Slice) -> (Program, bool) {
     let joins = post_dominators(program);
     let mut slicer = Slicer {
         program,
@@ -62,7 +92,7 @@ pub fn slice(program: &Program, slice: Slice) -> Program {
     while let Some((position, need)) = slicer.queue.pop() {
         slicer.require(position, need);
     }
-    rewrite(program, &slicer.needs, &joins)
+    (rewrite(program, &slicer.needs, &joins), slicer.needed_spaces.contains(&Space::Shared))
 }
 
 /// For each block, the first that every path from it must reach. `None` is the function's end.
@@ -176,7 +206,8 @@ impl Slicer<'_> {
 
 /// Whether it is a store of which only the address is needed.
 fn drops_data(inst: &Inst<Op>, need: Need) -> bool {
-    need == Need::Address && inst.op.effects().traffic == Some(Traffic::Stores)
+    let effects = inst.op.effects();
+    need == Need::Address && effects.traffic == Some(Traffic::Stores) && effects.access.is_some()
 }
 
 fn rewrite(program: &Program, needs: &[Vec<Need>], joins: &[Option<BlockId>]) -> Program {
@@ -194,6 +225,9 @@ fn rewrite(program: &Program, needs: &[Vec<Need>], joins: &[Option<BlockId>]) ->
             let need = *needs.next().expect("there is one for each instruction");
             if drops_data(inst, need) {
                 inst.uses[2..].fill(zero);
+            }
+            if let Op::CopyBulk(copy) = &mut inst.op {
+                copy.is_address_only = need == Need::Address;
             }
             need != Need::Nothing
         });

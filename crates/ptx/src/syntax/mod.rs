@@ -88,7 +88,10 @@ pub struct Function {
     pub results: Vec<Variable>,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
-    pub in_clusters: bool,
+    /// From `__cluster_dims__`.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether its directives set its number of registers, without which `setmaxnreg` does nothing.
+    pub has_register_limit: bool,
     /// `None` for a declaration.
     pub body: Option<Vec<Statement>>,
 }

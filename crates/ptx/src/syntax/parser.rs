@@ -132,9 +132,11 @@ impl<'a> Parser<'a> {
                         Some(self.separated(Self::small)?.into_iter().fold(1, u32::saturating_mul));
                 }
                 Token::Directive("pragma") => self.skip_past(b';')?,
-                Token::Directive("explicitcluster" | "reqnctapercluster") => {
-                    function.in_clusters = true
+                Token::Directive("reqnctapercluster") => {
+                    let sizes = self.separated(Self::small)?;
+                    function.cluster = Some([0, 1, 2].map(|axis| *sizes.get(axis).unwrap_or(&1)));
                 }
+                Token::Directive("maxnreg" | "minnctapersm") => function.has_register_limit = true,
                 Token::Directive(_) | Token::Number(_) | Token::Mark(b',') => {}
                 _ => return self.fail("a function body"),
             }

@@ -76,7 +76,7 @@ impl Argument for Shape {
     fn decode(words: &mut Words) -> Self {
         let grid = Argument::decode(words);
         let block = Argument::decode(words);
-        Self { grid, block, shared_bytes: u32::decode(words) }
+        Self::new(grid, block, u32::decode(words))
     }
 }
 

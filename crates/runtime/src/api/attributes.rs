@@ -42,6 +42,8 @@ pub fn device_attribute(setup: &Setup, number: u32, device: usize) -> i32 {
         108 if gpu.sm >= 80 => (gpu.l2_bytes() * 3 / 4) as u32,
         109 if gpu.sm >= 80 => (128 << 20) - 4096,
         111 => gpu.shared_reserved_bytes,
+        // Clusters and tensor maps.
+        120 | 127 if gpu.sm >= 90 => 1,
         // The alignments and sizes of textures and surfaces.
         14 | 30 => 512,
         51 => 32,

@@ -23,6 +23,8 @@ pub fn declare(table: &mut Table) {
     table.add(get_proc_address, &[driver("cuGetProcAddress_v2", 12000)]).works_after_fault();
     let call = runtime("warpcampIgnoreLookUps").undocumented();
     table.add(ignore_look_ups, &[call]).works_after_fault();
+    table.add(get_proc_address, &[runtime("cudaGetDriverEntryPointByVersion")]).works_after_fault();
+    table.add(get_entry_point, &[runtime("cudaGetDriverEntryPoint")]).works_after_fault();
     table.add_written_in_cpp(&[driver("cuGetExportTable", 3000).undocumented()]);
     table
         .add(get_export_table, &[internal("warpcampExportTable", Library::Driver)])
@@ -42,6 +44,16 @@ pub fn look_up(name: &str, version: u32) -> Result<usize, QueryResult> {
         None if variants.is_empty() => Err(QueryResult::SymbolNotFound),
         None => Err(QueryResult::VersionNotSufficient),
     }
+}
+
+fn get_entry_point(
+    session: &mut Session,
+    name: TextPtr,
+    out: Out<u64>,
+    flags: u64,
+    result: Option<Out<u32>>,
+) -> CallResult {
+    get_proc_address(session, name, out, CUDA_VERSION, flags, result)
 }
 
 /// A call that is not found is no error: the pointer is null, and `result` says why.

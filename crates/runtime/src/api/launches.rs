@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use bytemuck::{Pod, Zeroable};
-use warpcamp_model::{Occupancy, Shape};
+use warpcamp_model::{MAX_CLUSTER, Occupancy, Shape};
 
 use super::prelude::*;
 use crate::work::{self, Work, kernels};
@@ -11,7 +11,10 @@ use crate::work::{self, Work, kernels};
 /// Of `CUfunction_attribute`, whose numbers `cudaFuncAttribute` shares.
 const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 const SHARED_CARVEOUT: u32 = 9;
-const CLUSTER_ATTRIBUTES: RangeInclusive<u32> = 10..=15;
+const CLUSTER_MUST_BE_SET: u32 = 10;
+const REQUIRED_CLUSTER: RangeInclusive<u32> = 11..=13;
+const LARGE_CLUSTERS_ALLOWED: u32 = 14;
+const CLUSTER_SCHEDULING: u32 = 15;
 const MAX_THREADS: u32 = 1024;
 const MAX_PARAM_BYTES: usize = 32_764;
 
@@ -23,7 +26,7 @@ const LAUNCH_COOPERATIVE: u32 = 2;
 const LAUNCH_CLUSTER_DIMENSION: u32 = 4;
 const LAUNCH_EVENTS: [u32; 2] = [7, 12];
 
-/// `CUlaunchConfig`
+/// `CUlaunchConfig`. On a little-endian host, `cudaLaunchConfig_t` has the same layout.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct LaunchConfig {
@@ -97,6 +100,14 @@ pub fn declare(table: &mut Table) {
             driver("cuOccupancyAvailableDynamicSMemPerBlock", 10020),
         ],
     );
+    let calls =
+        [runtime("cudaOccupancyMaxActiveClusters"), driver("cuOccupancyMaxActiveClusters", 11070)];
+    table.add(get_resident_clusters, &calls);
+    let calls = [
+        runtime("cudaOccupancyMaxPotentialClusterSize"),
+        driver("cuOccupancyMaxPotentialClusterSize", 11070),
+    ];
+    table.add(get_largest_cluster, &calls);
     table.add(get_best_block, &[driver("cuOccupancyMaxPotentialBlockSize", 6050)]).may_be_probed();
     let call = driver("cuOccupancyMaxPotentialBlockSizeWithFlags", 7000);
     table.add(get_best_block_with_flags, &[call]).may_be_probed();
@@ -109,7 +120,10 @@ fn launch_from_runtime(
     stream: StreamHandle,
     arguments: KernelArguments,
     is_cooperative: bool,
+    cluster: Option<In<[u32; 3]>>,
 ) -> CallResult {
+    let cluster = cluster.map(|cluster| session.memory.read(cluster)).transpose()?;
+    let shape = Shape { cluster, ..shape };
     let id = session.stream(stream)?;
     let is_current = session.streams[id].placement.device == session.device();
     let why = "the stream is another GPU's than the one that cudaSetDevice chose";
@@ -138,27 +152,55 @@ fn launch_with_config(
 ) -> CallResult {
     refuse_packed_arguments(extra)?;
     let config = session.memory.read(config)?;
+    let (shape, is_cooperative) = read_attributes(session, &config)?;
+    launch(session, function, shape, config.stream, arguments, is_cooperative)
+}
+
+/// The launch's shape, and whether it is cooperative.
+fn read_attributes(session: &mut Session, config: &LaunchConfig) -> CallResult<(Shape, bool)> {
     let attributes = In::<LaunchAttribute>::new(config.attributes);
     let attributes = match config.attribute_count {
         0 => Vec::new(),
         count => session.memory.read_array(attributes, count as usize)?,
     };
+    let mut shape = Shape::new(config.grid, config.block, config.shared_bytes);
     let mut is_cooperative = false;
     for LaunchAttribute { id, value, .. } in attributes {
         match id {
             LAUNCH_COOPERATIVE => is_cooperative = value[0] != 0,
-            LAUNCH_CLUSTER_DIMENSION if value[..3] != [1, 1, 1] => {
-                return Err(CallError::unsupported("a launch in thread block clusters"));
-            }
+            LAUNCH_CLUSTER_DIMENSION => shape.cluster = Some([value[0], value[1], value[2]]),
             _ if LAUNCH_EVENTS.contains(&id) => {
                 return Err(CallError::unsupported("a launch that records an event"));
             }
             _ => {}
         }
     }
-    let LaunchConfig { grid, block, shared_bytes, stream, .. } = config;
-    let shape = Shape { grid, block, shared_bytes };
-    launch(session, function, shape, stream, arguments, is_cooperative)
+    Ok((shape, is_cooperative))
+}
+
+/// How many such clusters the GPU holds at once. A real one loses the SMs that its GPCs have left over.
+fn get_resident_clusters(
+    session: &mut Session,
+    out: Out<u32>,
+    function: SymbolHandle,
+    config: In<LaunchConfig>,
+) -> CallResult {
+    let config = session.memory.read(config)?;
+    let (shape, _) = read_attributes(session, &config)?;
+    let launch = kernels::configure(session, function, shape, false)?.launch;
+    let blocks = launch.occupancy.blocks_per_sm * session.setup.gpu.sms;
+    session.memory.write(out, blocks / launch.shape.blocks_per_cluster() as u32)
+}
+
+fn get_largest_cluster(
+    session: &mut Session,
+    out: Out<u32>,
+    function: SymbolHandle,
+    _config: Ignored,
+) -> CallResult {
+    let required = session.modules.function(function)?.compiled.kernel.cluster();
+    let limit = session.modules.cluster_limit(function, session.device()) as u32;
+    session.memory.write(out, required.map_or(limit, |sizes| sizes.iter().product()))
 }
 
 fn refuse_packed_arguments(extra: Option<In<u64>>) -> CallResult {
@@ -241,11 +283,18 @@ fn get_attribute(
     attribute: u32,
     function: SymbolHandle,
 ) -> CallResult {
-    let value = match attributes(session, function)?.get(attribute as usize) {
-        Some(&value) => value,
-        // No kernel that we can run has clusters.
-        None if CLUSTER_ATTRIBUTES.contains(&attribute) => 0,
-        None => return Err(Status::InvalidValue.because("there is no such attribute")),
+    let required = session.modules.function(function)?.compiled.kernel.cluster();
+    let value = match attribute {
+        _ if let Some(&value) = attributes(session, function)?.get(attribute as usize) => value,
+        CLUSTER_MUST_BE_SET => required.is_some().into(),
+        _ if REQUIRED_CLUSTER.contains(&attribute) => {
+            required.map_or(0, |sizes| sizes[(attribute - REQUIRED_CLUSTER.start()) as usize])
+        }
+        LARGE_CLUSTERS_ALLOWED => {
+            (session.modules.cluster_limit(function, session.device()) == MAX_CLUSTER).into()
+        }
+        CLUSTER_SCHEDULING => 0,
+        _ => return Err(Status::InvalidValue.because("there is no such attribute")),
     };
     session.memory.write(out, value)
 }
@@ -267,10 +316,14 @@ fn set_attribute(
             session.modules.set_shared_limit(handle, session.device(), value);
             Ok(())
         }
-        // It is only a preference, which a GPU may pass over too.
-        SHARED_CARVEOUT => Ok(()),
-        _ if CLUSTER_ATTRIBUTES.contains(&attribute) => {
-            Err(CallError::unsupported("a cluster attribute"))
+        // These are only preferences, which a GPU may pass over too.
+        SHARED_CARVEOUT | CLUSTER_SCHEDULING => Ok(()),
+        LARGE_CLUSTERS_ALLOWED => {
+            session.modules.allow_large_clusters(handle, session.device(), value != 0);
+            Ok(())
+        }
+        _ if REQUIRED_CLUSTER.contains(&attribute) => {
+            Err(CallError::unsupported("setting a cluster's size as an attribute of its kernel"))
         }
         _ => Err(Status::InvalidValue.because("there is no such attribute that can be set")),
     }

@@ -28,6 +28,7 @@ mod reports;
 mod scripts;
 mod streams;
 mod table;
+mod tensor_maps;
 mod tensors;
 #[cfg(test)]
 mod tests;
@@ -79,6 +80,7 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     scripts::declare(&mut table);
     streams::declare(&mut table);
     tensors::declare(&mut table);
+    tensor_maps::declare(&mut table);
     textures::declare(&mut table);
     timers::declare(&mut table);
     table.0

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use warpcamp_emulator::{Buffer, DevicePtr, Instance, LoadError, Memory};
 use warpcamp_launch::{DeviceCode, Function};
+use warpcamp_model::{MAX_CLUSTER, PORTABLE_CLUSTER};
 
 use crate::handles::{HandleCounter, ModuleHandle, SymbolHandle};
 use crate::status::{CallError, CallResult, Status};
@@ -102,6 +103,8 @@ pub struct Modules {
     functions: HashMap<SymbolHandle, Arc<ModuleFunction>>,
     /// By function and device: the dynamic shared memory that it has been allowed.
     shared_limits: HashMap<(SymbolHandle, usize), u32>,
+    /// Likewise, whether it may have clusters that not every GPU has.
+    large_clusters: HashMap<(SymbolHandle, usize), bool>,
     handles: HandleCounter,
 }
 
@@ -112,6 +115,7 @@ impl Modules {
             symbols: HashMap::new(),
             functions: HashMap::new(),
             shared_limits: HashMap::new(),
+            large_clusters: HashMap::new(),
             handles,
         }
     }
@@ -143,6 +147,7 @@ impl Modules {
             module.instances.remove(&device);
         }
         self.shared_limits.retain(|&(_, owner), _| owner != device);
+        self.large_clusters.retain(|&(_, owner), _| owner != device);
     }
 
     pub fn new_symbol_handle(&self) -> SymbolHandle {
@@ -183,6 +188,18 @@ impl Modules {
         let static_bytes = self.function(handle)?.compiled.resources.static_shared_bytes;
         let allowed = self.shared_limits.get(&(handle, device)).copied();
         Ok(allowed.unwrap_or(DEFAULT_SHARED_BYTES.saturating_sub(static_bytes)))
+    }
+
+    /// The most blocks that its clusters may have.
+    pub fn cluster_limit(&self, handle: SymbolHandle, device: usize) -> u64 {
+        match self.large_clusters.get(&(handle, device)) {
+            Some(true) => MAX_CLUSTER,
+            _ => PORTABLE_CLUSTER,
+        }
+    }
+
+    pub fn allow_large_clusters(&mut self, handle: SymbolHandle, device: usize, allows: bool) {
+        self.large_clusters.insert((handle, device), allows);
     }
 
     pub fn set_shared_limit(&mut self, handle: SymbolHandle, device: usize, bytes: u32) {

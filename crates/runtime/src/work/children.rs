@@ -141,7 +141,12 @@ fn configure(
     let name = parent.code.module().ok().and_then(|module| module.kernel_at(child.kernel));
     let handle = name.and_then(|name| session.modules.handle_of(parent.module, name));
     let handle = handle.ok_or_else(|| Status::InvalidValue.because("that is not a kernel"))?;
-    let shape = Shape { grid: child.grid, block: child.block, shared_bytes: child.shared_bytes };
+    let shape = Shape {
+        grid: child.grid,
+        block: child.block,
+        shared_bytes: child.shared_bytes,
+        cluster: None,
+    };
     let mut queued = kernels::configure(session, handle, shape, false)?;
 
     let kernel = &queued.launch.function.kernel;

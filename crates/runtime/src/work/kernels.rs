@@ -64,7 +64,7 @@ pub fn configure(
         && function.compiled.is_users
     {
         let block = if invocation.keeps_block { shape.block } else { imposed.block };
-        shape = Shape { grid: imposed.grid, block, shared_bytes };
+        shape = Shape { grid: imposed.grid, block, shared_bytes, cluster: shape.cluster };
     }
     let gpu = &session.setup.gpu;
     let launch = Launch::new(gpu, function.compiled.clone(), shape)
@@ -73,6 +73,13 @@ pub fn configure(
         return Err(Status::InvalidValue.because(format!(
             "it asks for {shared_bytes} bytes of dynamic shared memory; more than {shared_limit} \
              must be allowed first, with cudaFuncSetAttribute"
+        )));
+    }
+    let limit = session.modules.cluster_limit(handle, session.device());
+    if launch.shape.blocks_per_cluster() > limit {
+        return Err(Status::InvalidClusterSize.because(format!(
+            "a cluster of more than {limit} blocks must be allowed first, with \
+             cudaFuncAttributeNonPortableClusterSizeAllowed"
         )));
     }
     let resident = u64::from(launch.occupancy.blocks_per_sm * gpu.sms);
@@ -87,6 +94,10 @@ fn status_of(error: &LaunchError) -> Status {
     match error {
         LaunchError::Dimension { .. } | LaunchError::Threads(_) => Status::InvalidConfiguration,
         LaunchError::Bounds { .. } | LaunchError::Shared { .. } => Status::InvalidValue,
+        LaunchError::NoClusters
+        | LaunchError::ClusterSize { .. }
+        | LaunchError::PartialCluster { .. }
+        | LaunchError::OtherCluster { .. } => Status::InvalidClusterSize,
         LaunchError::Local { .. } => Status::MemoryAllocation,
         LaunchError::Registers { .. } | LaunchError::Warps { .. } => Status::LaunchOutOfResources,
     }

@@ -17,8 +17,8 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde_json::Value;
 use warpcamp_classroom::sandbox::listing::{confine_program, confine_script};
 use warpcamp_exercise::{
-    Exercise, Finding, Kind, Machine, ProgramTask, REFERENCE_GPU, Severity, Stage, Submission,
-    reference_beside,
+    Exercise, Finding, Generation, Kind, Machine, ProgramTask, REFERENCE_GPU, Severity, Stage,
+    Submission, reference_beside,
 };
 use warpcamp_launch::{Device, DeviceSpec, Emulated};
 use warpcamp_model::Gpu;
@@ -240,7 +240,7 @@ fn run_once(
     is_for_page: bool,
     progress: &Progress,
 ) -> Result<Ran> {
-    let reference = reference_beside(&devices.emulator);
+    let reference = reference_beside(&devices.emulator, Generation::Any);
 
     let interrupts = Interrupts::catch();
     let build_and_run = || {

@@ -25,7 +25,8 @@ fn y(rate: f64) -> f64 {
 
 pub fn figure(report: &Report, figures: &Performance, gpu: &Gpu) -> Markup {
     let (bandwidth, fp32) = (gpu.copy_gbs * 1e9, Bound::Fp32.ceiling_of(gpu));
-    let mut tensor = [Bound::Tensor, Bound::Bf16].map(|bound| bound.ceiling_of(gpu)).into_iter();
+    let mut tensor =
+        [Bound::Tensor, Bound::Bf16, Bound::Fp8].map(|bound| bound.ceiling_of(gpu)).into_iter();
     let Ceiling { name: ceiling, per_second: peak } =
         tensor.find(|ceiling| figures.ceiling.starts_with(&ceiling.name)).unwrap_or(fp32);
     let bytes: u64 = report

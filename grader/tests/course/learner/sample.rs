@@ -1,9 +1,9 @@
 //! A small course and its reports, which stay the same as the real course grows.
 
 use warpcamp_exercise::{
-    Attempt, Basis, Case, Drawing, Exercise, Fact, Finding, Grading, Judge, KernelReport,
-    KernelTask, Kind, LineReport, Location, Param, Performance, Problem, ProgramTask, Report,
-    Signature, Step, Timeline, Verdict, WorkUnit,
+    Attempt, Basis, Case, Drawing, Exercise, Fact, Finding, Generation, Grading, Judge,
+    KernelReport, KernelTask, Kind, LineReport, Location, Param, Performance, Problem, ProgramTask,
+    Report, Signature, Step, Timeline, Verdict, WorkUnit,
 };
 use warpcamp_model::{Counters, Limiter, Resource, Seconds};
 use warpcamp_workspace::Course;
@@ -39,6 +39,7 @@ pub const fn exercise(name: &'static str, lab: &'static str, starter: &'static s
         extension: "cu",
         starter,
         solution,
+        generation: Generation::Any,
         target: 0.8,
         follows: None,
     };

@@ -283,5 +283,5 @@ fn a_program_that_needed_a_feature_that_we_lack_is_not_blamed() {
     // It ends well, with wrong results.
     let depends = format!("if ({probe}) cudaGetLastError(); else {launch}");
     let report = changed("first-program", true, &[(launch, &depends)]);
-    expect(&report, "unsupported", "unsupported", "a cluster attribute");
+    expect(&report, "unsupported", "unsupported", "a cluster's size as an attribute");
 }

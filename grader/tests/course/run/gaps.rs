@@ -4,16 +4,14 @@ use super::{emulate, reported};
 
 const PROGRAM: &str = r#"#include <cuda.h>
 #include <stdio.h>
-__global__ void nothing() {}
+
 int main(int, char** arguments) {
   CUresult (*create)() = nullptr;
   cuGetProcAddress("cuMemCreate", (void**)&create, CUDA_VERSION, 0, nullptr);
-  cudaLaunchAttribute cluster = {cudaLaunchAttributeClusterDimension};
-  const cudaLaunchConfig_t config = {1, 1, 0, nullptr, &cluster, 1};
   switch (arguments[1][0]) {
     case 'c': return create();
     case 'g': return 3;
-    case 'l': cudaLaunchKernelEx(&config, nothing);
+    case 'l': cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, (void**)arguments);
   }
   puts("done");
 }"#;
@@ -27,7 +25,7 @@ fn a_gap_is_advice_unless_the_program_fails_or_would_lose_work() {
         ("manage without", 0, "done\n", "advice", "`cuMemCreate`"),
         ("call it", 2, "", "error", "segmentation fault"),
         ("give up", 2, "", "error", "`cuMemCreate`"),
-        ("launch in clusters", 2, "", "error", "thread block clusters is not supported"),
+        ("launch with packed arguments", 2, "", "error", "through `extra` is not supported"),
     ];
     for (action, status, printed, severity, cause) in cases {
         let (outcome, report) = reported(&mut emulate("", &file), &[action]);

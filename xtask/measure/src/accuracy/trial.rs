@@ -5,14 +5,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use warpcamp_launch::{Arg, Call, DeviceCode, Emulated, HostBuffer, Job, Profile, sampling};
+use warpcamp_emulator::tensor_map::TensorMap;
+use warpcamp_launch::{
+    Arg, Argument, Call, DeviceCode, Emulated, HostBuffer, Job, Profile, sampling,
+};
 use warpcamp_model::{Gpu, Seconds, Shape};
-use warpcamp_toolchain::{Source, Toolchain};
+use warpcamp_toolchain::{Header, Source, Toolchain};
 
 use super::{path, read};
 
 /// For a launch that cannot be sampled.
 pub const FUEL: u64 = 10_000_000_000;
+
+const HEADERS: [Header; 2] = [
+    Header { name: "warpcamp.cuh", text: include_str!("../../../../kernels/include/warpcamp.cuh") },
+    Header { name: "hopper.cuh", text: include_str!("../../../../kernels/include/hopper.cuh") },
+];
 
 /// A row of `timings.csv`.
 #[derive(Deserialize)]
@@ -67,6 +75,8 @@ enum Data {
     Warm,
     /// Random bits, in DRAM.
     Random,
+    /// Zeros, in DRAM. The kernel gets tensor maps in place of `a` and `b`, and of `c` for `d`.
+    Mapped,
 }
 
 pub struct Trial {
@@ -105,6 +115,10 @@ impl Timing {
         self.data != Data::Warm
     }
 
+    pub fn needs_hopper(&self) -> bool {
+        self.data == Data::Mapped
+    }
+
     /// All that sets its launch, whatever the card: such as `chase:n=4096:threads=32:words=8192`.
     pub fn launch_name(&self) -> String {
         let settings = [
@@ -125,13 +139,18 @@ impl Timing {
     pub fn source(&self) -> Result<Source> {
         let file = format!("{}.cu", self.kernel.split('_').next().unwrap_or(&self.kernel));
         let text = read(&format!("kernels/{file}"))?;
-        Ok(Source { folder: Some(path("kernels")), ..Source::new(&file, text) })
+        Ok(Source {
+            folder: Some(path("kernels")),
+            headers: HEADERS.into(),
+            ..Source::new(&file, text)
+        })
     }
 
     pub fn job(&self, gpu: &Gpu) -> Job {
         let Self { n, threads, words, .. } = *self;
         let spoiler = self.blocks_per_sm.map(|blocks| gpu.shared_bytes_per_sm / (blocks + 1) + 1);
         let shape = Shape {
+            cluster: None,
             grid: match self.tile {
                 Some(tile) => [n / tile, n / tile, 1],
                 None => [self.blocks.unwrap_or(n.div_ceil(threads)), 1, 1],
@@ -148,8 +167,29 @@ impl Timing {
         let buffers = inputs.into_iter().chain([HostBuffer::scratch("c", words)]).collect();
         let sizes = [n, self.m.unwrap_or(0)].map(|size| Arg::Int(size as i32));
         let args = sizes.into_iter().chain((0..4).map(Arg::Buffer));
-        Job { buffers, calls: vec![Call::new(&self.kernel, shape, args)] }
+        let mut call = Call::new(&self.kernel, shape, args);
+        if self.needs_hopper() {
+            call.args.splice(2..5, [0, 1, 3].map(|buffer| tensor_map(buffer, n)));
+        }
+        Job { buffers, calls: vec![call] }
     }
+}
+
+/// Of an n×n matrix of 16-bit numbers, in boxes of 64×64 with the 128-byte swizzle.
+fn tensor_map(buffer: usize, n: u32) -> Argument {
+    let map = TensorMap {
+        mark: TensorMap::MARK,
+        sizes: [n, n, 0, 0, 0],
+        strides: [2 * u64::from(n), 0, 0, 0],
+        box_sizes: [64, 64, 0, 0, 0],
+        steps: [1; 5],
+        last_dimension: 1,
+        element_type: 1,
+        swizzle: 3,
+        ..bytemuck::Zeroable::zeroed()
+    };
+    let pointers = vec![(std::mem::offset_of!(TensorMap, address), buffer)];
+    Argument { bytes: bytemuck::bytes_of(&map).into(), pointers }
 }
 
 impl Trial {

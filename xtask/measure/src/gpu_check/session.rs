@@ -13,6 +13,7 @@ use warpcamp_launch::DeviceSpec;
 
 use super::part::Site;
 use super::recording::Recording;
+use super::workload::generation_of;
 use super::{Arguments, PartName, is_of};
 
 /// The exit status of a part that has more to do.
@@ -75,6 +76,11 @@ impl Session<'_> {
             let resume_at = items.get(index.max(1));
             *self.resume_at.lock().expect("nothing panics with it") = resume_at.cloned();
             println!("{word} {} of {}: {item}", index + 1, items.len());
+            let generation = generation_of(item)?;
+            if !generation.fits(self.site.devices.emulator.gpu()) {
+                println!("  left out: this GPU lacks {generation:?}'s instructions");
+                continue;
+            }
             let lines = match part.record(item, &self.site, &mut table) {
                 Ok(all) => all.iter().map(|one| format!("{}: {}", one.subject, one.text)).collect(),
                 Err(error) => vec![format!("{item} is not recorded: {error:#}")],

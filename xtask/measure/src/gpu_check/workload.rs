@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use warpcamp::course;
-use warpcamp_exercise::{Exercise, Kernels, Stop, Submission};
+use warpcamp_exercise::{Exercise, Generation, Kernels, Stop, Submission};
 use warpcamp_launch::{
     Arg, Call, Device, DeviceCode, Emulated, HostBuffer, Job, Profile, sampling,
 };
@@ -51,8 +51,19 @@ fn described(stop: Stop) -> anyhow::Error {
     }
 }
 
+/// Of an item of any part, which is named after its exercise or its kernel.
+pub fn generation_of(item: &str) -> Result<Generation> {
+    let name = item.split(':').next().unwrap_or(item);
+    if accuracy::timings()?.iter().any(|timing| timing.kernel == name && timing.needs_hopper()) {
+        return Ok(Generation::Hopper);
+    }
+    Ok(course::find(name).map_or(Generation::Any, Exercise::generation))
+}
+
+/// Those whose kernels can be launched without host code.
 fn kernel_exercises() -> impl Iterator<Item = &'static Exercise> {
-    course::exercises().filter(|exercise| exercise.kernel_task().is_some())
+    course::exercises()
+        .filter(|exercise| exercise.kernel_task().is_some_and(|task| !task.problem.needs_solve()))
 }
 
 impl Workload {

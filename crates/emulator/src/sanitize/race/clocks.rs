@@ -18,8 +18,11 @@ use crate::lanes::{LaneMask, WARP};
 pub enum PartialBarrier {
     /// `bar.sync` with a count of threads, by its number.
     Named(usize),
-    /// By its address.
-    Mbarrier(u64),
+    /// By its index in shared memory.
+    Mbarrier(usize),
+    /// The commits of the warpgroup that starts with this warp.
+    Warpgroup(usize),
+    Cluster,
 }
 
 /// What an access that does not happen before another lacks, if it all but does.
@@ -76,6 +79,8 @@ pub struct BlockClocks {
     partial_barriers: FxHashMap<PartialBarrier, BarrierClocks>,
     pub(super) fences: Fences,
     pub(super) flags: BlockFlags,
+    /// The accesses that happen before some `fence.proxy.async`.
+    pub(super) proxy_fenced: BlockTimes,
 }
 
 impl ThreadClock {
@@ -93,7 +98,7 @@ impl ThreadClock {
 }
 
 impl WarpClocks {
-    fn of_lane(&self, lane: usize) -> Option<&ThreadClock> {
+    pub fn of_lane(&self, lane: usize) -> Option<&ThreadClock> {
         self.groups.iter().find(|(lanes, _)| lanes.has(lane)).map(|(_, clock)| clock)
     }
 
@@ -279,7 +284,16 @@ impl BlockClocks {
     /// Releases the clocks of `lanes` into the current phase of `barrier`.
     pub fn arrive(&mut self, warp: usize, lanes: LaneMask, barrier: PartialBarrier) {
         let clock = self.snapshot(warp, lanes);
-        self.partial_barriers.entry(barrier).or_default().current.join(&clock);
+        self.current_phase(barrier).join(&clock);
+    }
+
+    pub(super) fn current_phase(&mut self, barrier: PartialBarrier) -> &mut ThreadClock {
+        &mut self.partial_barriers.entry(barrier).or_default().current
+    }
+
+    /// The lanes that have made a fence, and no access since.
+    pub fn just_fenced(&self, warp: usize) -> LaneMask {
+        self.warps[warp].just_fenced[0]
     }
 
     /// All that `barrier` waits for have arrived.
@@ -288,7 +302,7 @@ impl BlockClocks {
         clocks.completed = match barrier {
             // Other warps may use the number next.
             PartialBarrier::Named(_) => std::mem::take(&mut clocks.current),
-            PartialBarrier::Mbarrier(_) => clocks.current.clone(),
+            _ => clocks.current.clone(),
         };
     }
 

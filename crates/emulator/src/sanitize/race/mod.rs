@@ -11,6 +11,8 @@
 //! November 2010). Like ThreadSanitizer, it keeps a fixed number of accesses for each word
 //! (<https://github.com/google/sanitizers/wiki/ThreadSanitizerAlgorithm>).
 //!
+//! A thread block cluster counts as one block, in which `__syncthreads()` is a named barrier.
+//!
 //! 1. Each block has one logical clock, which ticks at every synchronisation in it. An access's
 //!    *epoch* is its block, its thread and the time on that clock.
 //! 2. A thread's *vector clock* gives, for every other thread, a time: that thread's accesses with
@@ -45,6 +47,7 @@
 //! - Once the lists of [`shadow`] are full, a race with a third load or atomic.
 
 mod access;
+mod agents;
 mod clocks;
 mod flags;
 mod ownership;

@@ -17,9 +17,9 @@ use crate::lanes::{LaneMask, Row};
 
 // A word's state is, from the high bits down: the number of the interval in which it was last
 // used, these two flags, and the first thread to use it in that interval.
-const INTERVAL_STEP: u32 = 1 << 12;
-const WRITTEN: u32 = 1 << 11;
-const MANY_THREADS: u32 = 1 << 10;
+const INTERVAL_STEP: u32 = 1 << 16;
+const WRITTEN: u32 = 1 << 15;
+const MANY_THREADS: u32 = 1 << 14;
 
 const MAX_LOG_ENTRIES: usize = 1 << 14;
 /// How far back to look for an equal pattern, before its offsets are logged again.

@@ -99,7 +99,7 @@ impl BlockTimes {
         Row::from_fn(|lane| row[lane].max(self.all))
     }
 
-    fn entry(&self, thread: usize) -> u32 {
+    pub fn entry(&self, thread: usize) -> u32 {
         self.warps.get(thread / WARP).map_or(0, |row| row[thread % WARP]).max(self.all)
     }
 }
