@@ -4,6 +4,8 @@
 use std::sync::Arc;
 
 use warpcamp::course;
+use warpcamp_exercise::KernelTask;
+use warpcamp_model::Gpu;
 use warpcamp_runtime::{Backend, HEADERS, Program, Recipe};
 use warpcamp_toolchain::{Bundle, Source, Store, Toolchain};
 
@@ -21,7 +23,10 @@ fn expect_to_compile(toolchain: &Toolchain, sm: u32, name: &str, text: String) {
 
 fn compile_kernels(bundle: Bundle, sm: u32, appendix: &str) {
     let toolchain = toolchain(bundle);
-    for exercise in course::exercises().filter(|exercise| exercise.kernel_task().is_some()) {
+    let gpu = Gpu { sm, ..Gpu::named("t4").unwrap() };
+    // Any other is not compiled for such a card.
+    let is_for_it = |task: &KernelTask| task.extension == "cu" && task.generation.fits(&gpu);
+    for exercise in course::exercises().filter(|one| one.kernel_task().is_some_and(is_for_it)) {
         expect_to_compile(&toolchain, sm, &exercise.file_name(), exercise.solution(0) + appendix);
     }
 }
