@@ -130,7 +130,8 @@ pub fn run(
     // A trial is no precedent for a launch whose results count.
     let old = if is_trial { None } else { session.history.take(&key) };
     let mut last = match old {
-        Some(old) if is_rehearsal || repeats::skip(&old, params, &mut session.memory.heap) => {
+        Some(mut old) if is_rehearsal || repeats::skip(&old, params, &mut session.memory.heap) => {
+            repeats::follow_pointers(&mut old, params, &session.memory.heap);
             let LastLaunch { activity, touches, .. } = &old;
             let known = Some(old.profile.clone());
             let device = placement.device;

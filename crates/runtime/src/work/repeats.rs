@@ -55,3 +55,23 @@ pub fn is_idempotent(touches: &[Touch], heap: &Heap) -> bool {
     touches.iter().all(|touch| touch.usage.is_plain())
         && touches.windows(2).all(|pair| heap.base_of(&pair[0]) != heap.base_of(&pair[1]))
 }
+
+/// Makes `old` stand for a launch with these arguments, whose pointers may lead to other buffers.
+/// Otherwise it would seem to find its data in the L2.
+pub fn follow_pointers(old: &mut LastLaunch, params: &[u8], heap: &Heap) {
+    let words = |bytes: &[u8]| -> Vec<u64> {
+        bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+    };
+    let pointers: Vec<_> = words(&old.params).into_iter().zip(words(params)).collect();
+    for touch in &mut old.touches {
+        let start = touch.ranges[0].start;
+        let into_buffer = pointers.iter().filter(|(from, _)| heap.base(*from) == heap.base(start));
+        let nearest = into_buffer.min_by_key(|(from, _)| from.abs_diff(start));
+        let Some(&(from, to)) = nearest.filter(|(_, to)| *to != 0) else { continue };
+        let moved = |address: u64| address.wrapping_sub(from).wrapping_add(to);
+        for range in &mut touch.ranges {
+            *range = moved(range.start)..moved(range.end);
+        }
+    }
+    old.params = params.into();
+}

@@ -52,6 +52,7 @@ const PAGEABLE: [(&str, &str); 2] = [
 fn the_capstone_starts_idle_and_is_told_why() {
     let starter = report(&mut check("capstone --starter"));
     assert!(busy(&starter) < 0.35);
+    assert!(starter["facts"].to_string().contains("1.00× the starter's"), "{starter}");
     expect(&starter, "too-slow", "idle", "cudaMalloc");
 }
 
