@@ -67,8 +67,8 @@ int main(int, char** arguments) {
       cudaStream_t stream;
       cudaStreamCreate(&stream);
       iterate<<<1, 32, 0, stream>>>(x + 32 * piece);
-      scale<<<1, 32, 0, is("default") ? 0 : stream>>>(32, x + 32 * piece,
-                                                      y + 32 * piece);  // default
+      cudaStream_t second = is("default") ? 0 : stream;
+      scale<<<1, 32, 0, second>>>(32, x + 32 * piece, y + 32 * piece);  // default
     }
   }
 
