@@ -1,4 +1,4 @@
-// CHECK(call) ends the program if a call of CUDA, cuBLAS or NCCL fails. In all three, 0 is success.
+// CHECK(call) ends the program if a call of CUDA or of its libraries fails. In all, 0 is success.
 #pragma once
 #include <cuda_runtime.h>
 #include <stdio.h>

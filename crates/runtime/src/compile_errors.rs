@@ -27,6 +27,15 @@ const LIBRARIES: [(&str, &str); 16] = [
     ("nvtx", "NVTX"),
 ];
 
+/// How GCC says, of C++ and of C, that nothing declares the first name that it quotes.
+const UNDECLARED_IN_GCC: [&str; 5] = [
+    "was not declared",
+    "does not name a type",
+    "implicit declaration of function",
+    "unknown type name",
+    "undeclared (first use",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause<'a> {
     MissingHeader(&'a str),
@@ -73,11 +82,13 @@ impl<'a> Cause<'a> {
             Self::SynchronizeOnDevice
         } else if says("is undefined") {
             Self::Undeclared(quoted)
+        } else if UNDECLARED_IN_GCC.into_iter().any(says) {
+            Self::Undeclared(message.split('\'').nth(1).unwrap_or_default())
         } else if says("has no member") {
             Self::MissingMember(quoted)
         } else if let Some((name, _)) = message.split_once(" is not a template") {
             Self::NotATemplate(name)
-        } else if says("not a template") || says("not a class") || says("was not declared") {
+        } else if says("not a template") || says("not a class") {
             Self::UnknownName
         } else if says("too few arguments") {
             Self::TooFewArguments
@@ -151,6 +162,7 @@ mod tests {
             ("cudnn.h: No such file or directory", Cause::MissingHeader("cudnn.h")),
             ("identifier \"nope\" is undefined", Cause::Undeclared("nope")),
             ("namespace \"std\" has no member \"cout\"", Cause::MissingMember("std")),
+            ("'f' was not declared in this scope; did you mean 'g'?", Cause::Undeclared("f")),
             ("texture is not a template", Cause::NotATemplate("texture")),
             ("Unresolved extern function '__cudaCDP2Malloc'", Cause::DeviceRuntimeCall("Malloc")),
             ("Unresolved extern function '_Z1fv'", Cause::ExternFunction),

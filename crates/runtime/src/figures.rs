@@ -40,6 +40,35 @@ pub struct Figures {
     /// NCCL's bus bandwidth.
     pub collective_gbs: f64,
     pub memory_bus_bits: u32,
+
+    /// The host's time to make a math library's handle.
+    pub create_handle_us: f64,
+    /// Those that a library's products choose among. The first has the catalogue's rates.
+    pub tiles: Vec<Tile>,
+    /// From the least aligned on.
+    pub misaligned: Vec<Misaligned>,
+    /// A sparse product's time over its floor, and what each of two things multiplies that by.
+    pub sparse_slowdown: f64,
+    pub sparse_transposed_slowdown: f64,
+    pub sparse_column_major_slowdown: f64,
+}
+
+/// The outputs that one block of a product computes.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tile {
+    pub rows: u32,
+    pub columns: u32,
+    /// As a share of the first tile's rate.
+    pub speed: f64,
+}
+
+/// What the tensor cores lose on matrices that are aligned to only so many bytes.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Misaligned {
+    pub bytes: u64,
+    pub slowdown: f64,
 }
 
 #[derive(Deserialize)]

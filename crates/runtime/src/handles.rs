@@ -37,7 +37,6 @@ handles! {
     NodeHandle,
     /// An instantiated graph.
     ExecutableHandle,
-    BlasHandle,
     CommHandle,
 }
 

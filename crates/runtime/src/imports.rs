@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use object::{Object, ObjectSymbol};
 
-use crate::api;
+use crate::{api, math_libraries};
 
 /// In a mangled name, this and a length come before each of cudarc's raw driver calls.
 const CUDARC_CALL: &str = "6cudarc6driver3sys";
@@ -33,8 +33,10 @@ fn cudarc_call(symbol: &str) -> Option<&str> {
 
 pub fn lacking(executable: &[u8]) -> Lacking {
     let Ok(file) = object::File::parse(executable) else { return Lacking::default() };
-    let is_lacking =
-        |name: &&str| name.starts_with("cu") && is_cuda_call(name) && api::exported(name).is_none();
+    let is_nvidias = |name: &str| {
+        name.starts_with("cu") && is_cuda_call(name) || math_libraries::of_symbol(name).is_some()
+    };
+    let is_lacking = |name: &&str| is_nvidias(name) && api::exported(name).is_none();
     let imports = file.dynamic_symbols().filter(|one| one.is_undefined() && !one.is_weak());
     let imported = imports.filter_map(|symbol| symbol.name().ok());
     let on_demand = file.symbols().filter_map(|symbol| cudarc_call(symbol.name().ok()?));

@@ -26,6 +26,7 @@ mod interpreter;
 mod journal;
 mod library;
 mod lines;
+mod math_libraries;
 mod process;
 mod program;
 mod progress;

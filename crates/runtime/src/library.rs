@@ -3,7 +3,7 @@
 use warpcamp_launch::{Device, Driver};
 use warpcamp_toolchain::{Error, Header, Library, Object, Toolchain};
 
-use crate::bindings;
+use crate::{bindings, math_libraries};
 
 macro_rules! embed {
     ($folder:literal, $name:literal) => {
@@ -27,13 +27,15 @@ macro_rules! removed {
     };
 }
 
-pub const HEADERS: [Header; 38] = [
+pub const HEADERS: &[Header] = &[
+    embed!("include", "cublasLt.h"),
     embed!("include", "cublas_v2.h"),
     embed!("include", "cuda_profiler_api.h"),
     embed!("include", "cuda_runtime.h"),
     embed!("include", "cuda_runtime_api.h"),
     embed!("include", "curand.h"),
     embed!("include", "curand_kernel.h"),
+    embed!("include", "cusparse.h"),
     embed!("include", "nccl.h"),
     embed!("include", "nvtx3/nvToolsExt.h"),
     embed!("include", "nvtx3/nvToolsExtCudaRt.h"),
@@ -51,6 +53,8 @@ pub const HEADERS: [Header; 38] = [
     embed!("include", "warpcamp_removed.h"),
     embed!("../../kernels/include", "warpcamp.cuh"),
     embed!("../../kernels/include", "hopper.cuh"),
+    Header { name: "cublas_api.h", text: "#include <cublas_v2.h>\n" },
+    Header { name: "cusparse_v2.h", text: "#include <cusparse.h>\n" },
     Header { name: "nvToolsExt.h", text: "#include <nvtx3/nvToolsExt.h>\n" },
     Header { name: "nvToolsExtCuda.h", text: "#include <cuda.h>\n#include <nvToolsExt.h>\n" },
     Header { name: "nvToolsExtCudaRt.h", text: "#include <nvtx3/nvToolsExtCudaRt.h>\n" },
@@ -144,13 +148,19 @@ impl Backend {
         // LD_LIBRARY_PATH comes before a run path, as with any CUDA program.
         options.push(format!("-Wl,--enable-new-dtags,-rpath,{folder}"));
         options.push("-L/usr/local/cuda/lib64".into());
-        let libraries = [("cublas", "-lcublas"), ("nccl", "-lnccl"), ("cuInit", "-l:libcuda.so.1")];
+        let libraries = [("nccl", "-lnccl"), ("cuInit", "-l:libcuda.so.1")];
         let files = objects.iter().flat_map(|object| &object.files);
         let needed: Vec<_> = files.flat_map(|file| crate::imports::undefined(file)).collect();
         let is_used = |start: &str| needed.iter().any(|symbol| symbol.starts_with(start));
         for (prefix, option) in libraries {
             if is_used(prefix) {
                 options.push(option.into());
+            }
+        }
+        for library in math_libraries::ALL {
+            let mut users = needed.iter().filter_map(|symbol| math_libraries::of_symbol(symbol));
+            if users.any(|used| used.prefix == library.prefix) {
+                options.extend(library.link_options());
             }
         }
         options

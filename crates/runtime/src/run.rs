@@ -18,6 +18,7 @@ use crate::exchange::Ledger;
 use crate::figures::Figures;
 use crate::journal::Journal;
 use crate::library::Backend;
+use crate::math_libraries;
 use crate::process::{self, Cutoff, Finished};
 use crate::program::{Executable, Program};
 use crate::progress::Progress;
@@ -179,7 +180,8 @@ impl Program {
         let client = self.backend.client(&self.toolchain)?;
         fs::write(folder.join(client.name), &client.bytes)?;
         if self.backend == Backend::Emulator {
-            for name in ["libcuda.so", "libcuda.so.1"] {
+            let math = math_libraries::ALL.iter().flat_map(|library| library.sonames);
+            for name in ["libcuda.so", "libcuda.so.1"].iter().chain(math) {
                 symlink(client.name, folder.join(name))?;
             }
         }

@@ -19,8 +19,8 @@ use crate::handles::{HandleCounter, ModuleHandle, StreamHandle};
 use crate::interpreter::Interpreter;
 use crate::progress::{Listener, Progress};
 use crate::settings::Settings;
-use crate::state::blas::Blas;
 use crate::state::clock::{HostClock, Timestamp};
+use crate::state::descriptors::Descriptors;
 use crate::state::devices::Devices;
 use crate::state::events::Events;
 use crate::state::graphs::Graphs;
@@ -38,6 +38,7 @@ use crate::state::tensors::Tensors;
 use crate::state::threads::Threads;
 use crate::state::timers::Timers;
 use crate::status::{CallError, CallResult, Status};
+use crate::work::routines::RecentRoutines;
 
 /// What all the processes of a run share.
 pub struct Setup {
@@ -55,6 +56,15 @@ pub struct Setup {
     pub progress: Progress,
     pub listener: Option<Listener>,
     pub has_per_thread_streams: bool,
+}
+
+impl Setup {
+    /// Whether a library may round to TF32 when it is asked to. A graded program does not inherit
+    /// the variable that forbids it.
+    pub fn allows_tf32(&self) -> bool {
+        let is_forbidden = std::env::var_os("NVIDIA_TF32_OVERRIDE").is_some_and(|it| it == "0");
+        self.gpu.sm >= 80 && (self.settings.is_graded || !is_forbidden)
+    }
 }
 
 /// The call that is being answered.
@@ -81,7 +91,8 @@ pub struct Session {
     pub graphs: Graphs,
     pub modules: Modules,
     pub history: LaunchHistory,
-    pub blas: Blas,
+    pub descriptors: Descriptors,
+    pub routines: RecentRoutines,
     pub nccl: Nccl,
     pub races: RaceDetector,
     pub polls: Polls,
@@ -113,7 +124,8 @@ impl Session {
             graphs: Graphs::new(handles.clone()),
             modules: Modules::new(handles.clone()),
             history: LaunchHistory::default(),
-            blas: Blas::new(handles.clone()),
+            descriptors: Descriptors::new(handles.clone()),
+            routines: RecentRoutines::default(),
             nccl: Nccl::new(handles),
             races: RaceDetector::default(),
             polls: Polls::default(),

@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::findings::UnresolvedFinding;
+use crate::math_libraries::{self, MathLibrary};
 
 macro_rules! statuses {
     ($($name:ident = $number:literal, $driver_name:literal, $text:literal;)*) => {
@@ -175,37 +176,37 @@ pub enum Library {
     Runtime,
     Driver,
     Cublas,
+    Cusparse,
     Nccl,
     /// Its calls return no status.
     Nvtx,
 }
 
-const CUBLAS_NOT_INITIALIZED: u32 = 1;
-const CUBLAS_INVALID_VALUE: u32 = 7;
-const CUBLAS_EXECUTION_FAILED: u32 = 13;
 const NCCL_UNHANDLED_CUDA_ERROR: u32 = 1;
 const NCCL_INVALID_ARGUMENT: u32 = 4;
 const NCCL_INVALID_USAGE: u32 = 5;
 
 impl Library {
+    fn math(self) -> Option<&'static MathLibrary> {
+        match self {
+            Self::Cublas => Some(&math_libraries::CUBLAS),
+            Self::Cusparse => Some(&math_libraries::CUSPARSE),
+            _ => None,
+        }
+    }
+
     /// This library's number for one of the runtime's statuses.
     pub fn number(self, status: Status) -> u32 {
-        use Status::{
-            IllegalState, InvalidDeviceFunction, InvalidPitchValue, InvalidResourceHandle,
-            InvalidValue,
-        };
+        use Status::{IllegalState, InvalidDeviceFunction, InvalidResourceHandle, InvalidValue};
 
         match (self, status) {
             (Self::Driver, InvalidDeviceFunction) => InvalidResourceHandle as u32,
             // The runtime's own codes for bad arguments.
             (Self::Driver, _) if (4..100).contains(&(status as u32)) => InvalidValue as u32,
-            (Self::Runtime | Self::Driver | Self::Nvtx, _) => status as u32,
-            (Self::Cublas, InvalidResourceHandle) => CUBLAS_NOT_INITIALIZED,
-            (Self::Cublas, InvalidValue | InvalidPitchValue) => CUBLAS_INVALID_VALUE,
-            (Self::Cublas, _) => CUBLAS_EXECUTION_FAILED,
             (Self::Nccl, InvalidValue | InvalidResourceHandle) => NCCL_INVALID_ARGUMENT,
             (Self::Nccl, IllegalState) => NCCL_INVALID_USAGE,
             (Self::Nccl, _) => NCCL_UNHANDLED_CUDA_ERROR,
+            _ => self.math().map_or(status as u32, |library| library.number(status)),
         }
     }
 
@@ -218,23 +219,13 @@ impl Library {
             (Self::Driver, _, Some(known)) if !known.driver_name.is_empty() => {
                 return (format!("CUDA_ERROR_{}", known.driver_name), known.text);
             }
-            (Self::Cublas, 0, _) => ("CUBLAS_STATUS_SUCCESS", "success"),
-            (Self::Cublas, CUBLAS_NOT_INITIALIZED, _) => {
-                ("CUBLAS_STATUS_NOT_INITIALIZED", "the library was not initialized")
-            }
-            (Self::Cublas, CUBLAS_INVALID_VALUE, _) => (
-                "CUBLAS_STATUS_INVALID_VALUE",
-                "an unsupported value or parameter was passed to the function",
-            ),
-            (Self::Cublas, CUBLAS_EXECUTION_FAILED, _) => {
-                ("CUBLAS_STATUS_EXECUTION_FAILED", "the function failed to launch on the GPU")
-            }
             (Self::Nccl, 0, _) => ("ncclSuccess", "no error"),
             (Self::Nccl, NCCL_UNHANDLED_CUDA_ERROR, _) => {
                 ("ncclUnhandledCudaError", "unhandled cuda error")
             }
             (Self::Nccl, NCCL_INVALID_ARGUMENT, _) => ("ncclInvalidArgument", "invalid argument"),
             (Self::Nccl, NCCL_INVALID_USAGE, _) => ("ncclInvalidUsage", "invalid usage"),
+            _ if let Some(known) = self.math().and_then(|it| it.describe(number)) => known,
             _ => (UNRECOGNISED, UNRECOGNISED),
         };
         (name.into(), text)

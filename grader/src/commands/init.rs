@@ -63,7 +63,7 @@ pub fn create(
 fn fill(workspace: &Workspace, progress: &Progress) -> Result<Vec<Change>> {
     let changes = workspace.update(&course::exercises().collect())?;
     match progress.store().and_then(|store| Ok(Toolchain::acquire(&store, Bundle::Nvrtc)?)) {
-        Ok(toolchain) => workspace.configure_clangd(&toolchain.include_folders(), &HEADERS)?,
+        Ok(toolchain) => workspace.configure_clangd(&toolchain.include_folders(), HEADERS)?,
         // The tasks, the book and the configuration exercises need no compiler.
         Err(error) => progress.note(&format!(
             "{error:#}\nOnce the compiler is there, `warpcamp update` sets up your editor."

@@ -10,6 +10,7 @@ mod hopper;
 mod inspection;
 mod kernels;
 mod learner;
+mod libraries;
 mod llm;
 mod machine;
 mod ml;

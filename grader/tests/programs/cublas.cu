@@ -22,6 +22,7 @@ int main() {
   EXPECT(cublasSgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, gpu_a, 1, gpu_a, 3, &zero,
                      gpu_c, 2) == CUBLAS_STATUS_INVALID_VALUE);
 
+  // Its tiles do not fill the GPU evenly, so it stays under the 19 TFLOP/s of a large product.
   constexpr int N = 768;
   cudaEvent_t start, stop;
   OK(cudaMalloc(&big, 2 * N * N * sizeof(float)) || cudaEventCreate(&start) ||
@@ -32,7 +33,7 @@ int main() {
   OK(cudaEventRecord(stop) || cudaEventSynchronize(stop) ||
      cudaEventElapsedTime(&milliseconds, start, stop));
   const double teraflops = 2.0 * N * N * N / milliseconds / 1e9;
-  EXPECT(teraflops > 16 && teraflops < 19.1);
+  EXPECT(teraflops > 10 && teraflops < 16);
   OK(cublasDestroy(cublas) || cudaFree(gpu_a) || cudaFree(gpu_c) || cudaFree(big));
   puts("PASSED");
 }

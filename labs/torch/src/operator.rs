@@ -52,7 +52,7 @@ fn case(seed: u64) -> ProgramCase {
 
 fn computes_in_own_kernels(outcome: &Outcome) -> Option<Finding> {
     let timeline = &outcome.timeline;
-    let mut operators = timeline.spans.iter().filter(|span| span.is_estimate && span.is_work);
+    let mut operators = timeline.spans.iter().filter(|span| span.is_operator && span.is_work);
     let borrowed = operators.find(|span| {
         span.start >= timeline.window.start && !COPIES_AND_FILLS.contains(&&*span.name)
     })?;

@@ -148,6 +148,11 @@ impl Check<'_> {
         let title = format!("Timeline, {}", timeline.basis);
         report.drawings.push(Drawing { title, lines: runs.timed.outcome.timeline.lines() });
         report.facts.extend(facts(&timeline, scores[0], starter.seconds));
+        if runs.timed.outcome.timeline.has_estimated_routines() {
+            let note =
+                "the libraries' routines are not emulated: their times come from their sizes";
+            report.facts.push(Fact::new("estimated", note));
+        }
         let gpu = self.attempt.machine.emulator()?.gpu();
         report.facts.extend(runs.case.model_operations.map(|count| mfu(count, &timeline, gpu)));
         report.facts.extend(excuse.map(|excuse| excuse.fact()));

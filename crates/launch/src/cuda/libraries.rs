@@ -10,12 +10,16 @@ use libloading::Library;
 
 pub(super) const NVML: &str = "libnvidia-ml.so.1";
 
-/// The names by which cuBLAS may be loaded, the likeliest first.
-pub(super) fn cublas_paths() -> Vec<PathBuf> {
+/// Where an installed toolkit may have its libraries.
+pub fn toolkit_folders() -> impl Iterator<Item = PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os);
     let homes = named.map(PathBuf::from).chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
-    let in_homes = homes.flat_map(|home| [home.join("lib64"), home.join("lib")]);
-    let folders = [PathBuf::new()].into_iter().chain(in_homes);
+    homes.flat_map(|home| [home.join("lib64"), home.join("lib")])
+}
+
+/// The names by which cuBLAS may be loaded, the likeliest first.
+pub(super) fn cublas_paths() -> Vec<PathBuf> {
+    let folders = [PathBuf::new()].into_iter().chain(toolkit_folders());
     let names = ["libcublas.so.13", "libcublas.so.12"];
     folders.flat_map(|folder| names.map(|name| folder.join(name))).collect()
 }

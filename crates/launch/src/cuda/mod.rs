@@ -26,7 +26,7 @@ use warpcamp_toolchain::{Compilation, Level, PtxVersion, Source, Toolchain};
 pub use self::attributes::Attributes;
 pub use self::connection::{Detected, run_limit};
 pub use self::error::{CardError, TimingError};
-pub use self::libraries::library_folders;
+pub use self::libraries::{library_folders, toolkit_folders};
 pub use self::monitor::Slowdown;
 use self::protocol::{Measured, Reply, Request, Yardstick};
 pub use self::saved::SavedJob;

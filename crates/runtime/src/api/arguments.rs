@@ -48,6 +48,12 @@ impl Argument for i32 {
     }
 }
 
+impl Argument for i64 {
+    fn decode(words: &mut Words) -> Self {
+        words.take() as i64
+    }
+}
+
 impl Argument for bool {
     fn decode(words: &mut Words) -> Self {
         u32::decode(words) != 0
@@ -67,6 +73,29 @@ impl<T: Argument, const N: usize> Argument for [T; N] {
     fn decode(words: &mut Words) -> Self {
         std::array::from_fn(|_| T::decode(words))
     }
+}
+
+impl<A: Argument, B: Argument> Argument for (A, B) {
+    const WORDS: usize = A::WORDS + B::WORDS;
+
+    fn decode(words: &mut Words) -> Self {
+        (A::decode(words), B::decode(words))
+    }
+}
+
+impl<A: Argument, B: Argument, C: Argument> Argument for (A, B, C) {
+    const WORDS: usize = A::WORDS + B::WORDS + C::WORDS;
+
+    fn decode(words: &mut Words) -> Self {
+        (A::decode(words), B::decode(words), C::decode(words))
+    }
+}
+
+/// What a value of the C enum `name` means, if the enum's values count from 0.
+pub fn choose<T: Copy>(name: &str, number: u32, meanings: &[T]) -> CallResult<T> {
+    let meaning = meanings.get(number as usize).copied();
+    meaning
+        .ok_or_else(|| Status::InvalidValue.because(format!("{number} is no {name} that it takes")))
 }
 
 /// The grid, the block and the bytes of dynamic shared memory, as `cuLaunchKernel` takes them.

@@ -8,12 +8,16 @@ pub fn declare(table: &mut Table) {
     let names = [
         runtime("cudaGetErrorName"),
         cublas("cublasGetStatusName"),
+        cublas("cublasLtGetStatusName"),
+        cusparse("cusparseGetErrorName"),
         internal("warpcampDriverErrorName", Library::Driver),
     ];
     table.add(get_error_name, &names).works_after_fault();
     let texts = [
         runtime("cudaGetErrorString"),
         cublas("cublasGetStatusString"),
+        cublas("cublasLtGetStatusString"),
+        cusparse("cusparseGetErrorString"),
         nccl("ncclGetErrorString"),
         internal("warpcampDriverErrorText", Library::Driver),
     ];

@@ -25,7 +25,9 @@ mod nvtx;
 mod pointers;
 mod pools;
 mod reports;
+mod scalars;
 mod scripts;
+mod sparse;
 mod streams;
 mod table;
 mod tensor_maps;
@@ -78,6 +80,7 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     pools::declare(&mut table);
     reports::declare(&mut table);
     scripts::declare(&mut table);
+    sparse::declare(&mut table);
     streams::declare(&mut table);
     tensors::declare(&mut table);
     tensor_maps::declare(&mut table);

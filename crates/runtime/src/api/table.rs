@@ -99,6 +99,10 @@ pub fn cublas(symbol: &'static str) -> Call {
     Call::new(symbol, Library::Cublas, Linkage::Documented)
 }
 
+pub fn cusparse(symbol: &'static str) -> Call {
+    Call::new(symbol, Library::Cusparse, Linkage::Documented)
+}
+
 pub fn nccl(symbol: &'static str) -> Call {
     Call::new(symbol, Library::Nccl, Linkage::Documented)
 }
@@ -200,3 +204,7 @@ impl_into_handler!(A B C D E);
 impl_into_handler!(A B C D E F);
 impl_into_handler!(A B C D E F G);
 impl_into_handler!(A B C D E F G H);
+impl_into_handler!(A B C D E F G H I);
+impl_into_handler!(A B C D E F G H I J);
+impl_into_handler!(A B C D E F G H I J K);
+impl_into_handler!(A B C D E F G H I J K L);

@@ -7,6 +7,7 @@ use warpcamp_toolchain::{Bundle, Store, Toolchain};
 use super::entry_points::{QueryResult, look_up};
 use super::*;
 use crate::library::EMULATOR_FILES;
+use crate::math_libraries;
 
 fn nvidia_headers(names: &[&str]) -> String {
     let toolchain = Toolchain::acquire(&Store::locate().unwrap(), Bundle::Nvrtc).unwrap();
@@ -80,6 +81,23 @@ fn the_runtimes_handlers_have_the_parameters_of_nvidias_header() {
         }
     }
     assert!(checked > 100);
+}
+
+#[test]
+fn the_libraries_handlers_have_the_parameters_of_our_headers() {
+    let headers: String = crate::HEADERS.iter().map(|header| header.text).collect();
+    let mut checked = 0;
+    for call in calls().iter().filter(|call| call.handler.is_some()) {
+        if call.linkage == Linkage::Internal || math_libraries::of_symbol(call.symbol).is_none() {
+            continue;
+        }
+        let declaration = |name| headers.split_once(&format!(" {name}("));
+        let found = declaration(call.symbol).or_else(|| declaration(call.base_name()));
+        let (_, rest) = found.expect(call.symbol);
+        assert_eq!(call.words(), count_parameters(rest), "{}", call.symbol);
+        checked += 1;
+    }
+    assert!(checked > 80);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! The parts of a [`crate::session::Session`]. Each owns its state, and none holds another.
 
-pub mod blas;
 pub mod block_cache;
 pub mod call_log;
 pub mod clock;
+pub mod descriptors;
 pub mod devices;
 pub mod engine;
 pub mod events;

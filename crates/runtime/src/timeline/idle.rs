@@ -74,7 +74,7 @@ impl Timeline {
         }
         let share = |nanos: Nanos| nanos as f64 / self.length().max(1) as f64;
         // A model's launches are spread over many lines, of which none need stand out.
-        let is_pytorch = self.spans.iter().any(|span| span.is_estimate);
+        let is_pytorch = self.spans.iter().any(|span| span.is_operator);
         let least = if is_pytorch { WORTH_SAYING / 4.0 } else { WORTH_SAYING };
         let mut causes: Vec<_> =
             causes.into_values().filter(|cause| share(cause.idle) > least).collect();

@@ -50,8 +50,10 @@ pub struct Span {
     pub is_own_kernel: bool,
     /// The library's routine that it is the work of.
     pub routine: Option<&'static str>,
-    /// An operator of PyTorch's, which was not emulated but timed from its bytes and operations.
+    /// A library's routine or an operator, which was not emulated but timed from its sizes.
     pub is_estimate: bool,
+    /// One of PyTorch's.
+    pub is_operator: bool,
     pub is_in_graph: bool,
     pub remote: RemoteMemory,
     pub(crate) copied: Option<Copied>,
@@ -112,6 +114,7 @@ impl Span {
             is_own_kernel: false,
             routine: None,
             is_estimate: false,
+            is_operator: false,
             is_in_graph: false,
             remote: RemoteMemory::default(),
             copied: None,
@@ -129,6 +132,10 @@ fn covered(intervals: &[Range<Nanos>], range: &Range<Nanos>) -> Nanos {
 }
 
 impl Timeline {
+    pub fn has_estimated_routines(&self) -> bool {
+        self.spans.iter().any(|span| span.is_estimate && !span.is_operator)
+    }
+
     pub fn seconds(&self) -> Seconds {
         Seconds(self.length() as f64 / 1e9)
     }

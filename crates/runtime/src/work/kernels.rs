@@ -14,18 +14,17 @@ use warpcamp_launch::{
 use warpcamp_model::{Class, LaunchError, Seconds, Shape};
 
 use super::order::Signalling;
+use super::remote::{foreign_access, link_times};
 use super::{Effect, children};
 use super::{profiles, repeats};
-use crate::figures::{Nanos, micros, transfer};
+use crate::figures::{Nanos, micros};
 use crate::findings::{AtCall, Site, UnresolvedFinding};
 use crate::gaps;
 use crate::handles::SymbolHandle;
 use crate::session::Session;
 use crate::settings::{Checks, Effort};
 use crate::state::engine::WHOLE;
-use crate::state::heap::MemoryKind;
 use crate::state::history::{LastLaunch, LaunchKey};
-use crate::state::layout::extent_of;
 use crate::state::modules::ModuleFunction;
 use crate::state::recording::Recording;
 use crate::state::streams::Placement;
@@ -380,46 +379,11 @@ fn out_of_fuel(
     finding.at(location, "still running here")
 }
 
-/// A use of another GPU's memory, without peer access to it.
-fn foreign_access(session: &Session, touch: &Touch, device: usize) -> Option<Finding> {
-    let heap = &session.memory.heap;
-    let address = touch.ranges[0].start;
-    let MemoryKind::Device(owner) = heap.kind_seen_from(device, address) else { return None };
-    if owner == device
-        || session.devices[device].has_peer(owner)
-        || session.memory.pools.gives_access(device, heap.base(address))
-    {
-        return None;
-    }
-    let name = heap.name(address);
-    let message = format!("a kernel on GPU {device} uses `{name}`, which is on GPU {owner}");
-    let help = "choose the GPU with cudaSetDevice, or call cudaDeviceEnablePeerAccess";
-    Some(Finding::error(Kind::OutOfBounds, message).at(touch.location.clone(), "").help(help))
-}
-
 /// How long a launch takes, and what share of its GPU.
 struct Demand {
     nanos: Nanos,
     share: f64,
     remote: RemoteMemory,
-}
-
-/// The time that a link needs each way. The two directions do not slow each other.
-#[derive(Default)]
-struct LinkTime {
-    inward: Nanos,
-    outward: Nanos,
-}
-
-impl LinkTime {
-    fn add(&mut self, touch: &Touch, nanos: Nanos) {
-        if touch.usage.reads() {
-            self.inward += nanos;
-        }
-        if touch.usage.writes() {
-            self.outward += nanos;
-        }
-    }
 }
 
 /// The model's time, with what it cannot know: a graph's cheaper start, and memory that is the
@@ -433,33 +397,8 @@ fn demand(session: &mut Session, last: &LastLaunch, placement: Placement) -> Dem
         computing = computing.saturating_sub(micros(gpu.launch_us)) + micros(figures.graph_node_us);
     }
 
-    let device = placement.device;
-    let mut migrating = 0;
-    let mut prefetching = 0;
-    let mut to_host = LinkTime::default();
-    let mut to_peers = LinkTime::default();
-    for touch in &last.touches {
-        // The extent, so that the time is the same with and without the sanitizer.
-        let extent = extent_of(touch);
-        let bytes = extent.end - extent.start;
-        let Some(allocation) = session.memory.heap.allocation_mut(extent.start) else { continue };
-        match allocation.kind {
-            MemoryKind::Managed if allocation.resident != Some(device) => {
-                allocation.resident = Some(device);
-                migrating += transfer(bytes, figures.migrate_gbs);
-                prefetching +=
-                    micros(figures.copy_latency_us) + transfer(bytes, figures.pinned_gbs);
-            }
-            MemoryKind::Pinned => to_host.add(touch, transfer(bytes, figures.pinned_gbs)),
-            MemoryKind::Device(owner) if owner != device => {
-                let sender = if touch.usage.writes() { device } else { owner };
-                session.recorder.count_sent(sender, bytes);
-                to_peers.add(touch, transfer(bytes, figures.peer_gbs));
-            }
-            _ => {}
-        }
-    }
-    let streaming = to_host.inward.max(to_host.outward).max(to_peers.inward).max(to_peers.outward);
+    let RemoteMemory { migrating, prefetching, streaming } =
+        link_times(session, &last.touches, placement.device);
     let nanos = computing.max(streaming) + migrating;
     let remote =
         RemoteMemory { migrating, prefetching, streaming: streaming.saturating_sub(computing) };

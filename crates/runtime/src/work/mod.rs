@@ -10,10 +10,11 @@ pub mod copies;
 pub mod kernels;
 pub mod operators;
 mod order;
-pub mod products;
 mod profiles;
 mod reduce;
+mod remote;
 mod repeats;
+pub mod routines;
 mod unwritten;
 pub mod wait;
 
@@ -27,7 +28,7 @@ use self::copies::{Memcpy, Memset};
 use self::kernels::QueuedLaunch;
 use self::operators::Operator;
 use self::order::Signalling;
-use self::products::Product;
+use self::routines::QueuedRoutine;
 use crate::figures::Nanos;
 use crate::findings::Site;
 use crate::handles::StreamHandle;
@@ -45,7 +46,7 @@ pub enum Work {
     Launch(QueuedLaunch),
     Memcpy(Memcpy),
     Memset(Memset),
-    Product(Product),
+    Routine(QueuedRoutine),
     Operator(Arc<Operator>),
     /// Managed memory moves to a GPU, or to the host.
     Prefetch {
@@ -83,7 +84,7 @@ pub enum NodeType {
 impl Work {
     pub fn node_type(&self) -> NodeType {
         match self {
-            Self::Launch(_) | Self::Product(_) | Self::Operator(_) => NodeType::Kernel,
+            Self::Launch(_) | Self::Routine(_) | Self::Operator(_) => NodeType::Kernel,
             Self::Memcpy(_) | Self::Prefetch { .. } => NodeType::Memcpy,
             Self::Memset(_) => NodeType::Memset,
             Self::Callback { .. } => NodeType::Host,
@@ -141,8 +142,9 @@ pub struct Effect {
     pub is_own_kernel: bool,
     /// The library's routine that it is the work of.
     pub routine: Option<&'static str>,
-    /// Its time comes from its bytes and operations alone.
+    /// It was not emulated, so its time comes from its sizes alone.
     pub is_estimate: bool,
+    pub is_operator: bool,
     /// A kernel's.
     pub profile: Option<Arc<Profile>>,
     pub printed_bytes: usize,
@@ -169,6 +171,7 @@ impl Effect {
             is_own_kernel: false,
             routine: None,
             is_estimate: false,
+            is_operator: false,
             profile: None,
             printed_bytes: 0,
             remote: RemoteMemory::default(),
@@ -235,7 +238,7 @@ fn run(
             copies::run_memcpy(session, copy, placement.device, site)?
         }
         Work::Memset(memset) => copies::run_memset(session, memset, site)?,
-        Work::Product(product) => products::run(session, product, site)?,
+        Work::Routine(routine) => routines::run(session, routine, placement, site)?,
         Work::Operator(operator) => operators::run(session, operator, placement, site)?,
         &Work::Prefetch { address, bytes, to } => copies::run_prefetch(session, address, bytes, to),
         &Work::Callback { function, arguments } => {
@@ -317,6 +320,7 @@ fn book(
         is_own_kernel: effect.is_own_kernel,
         routine: effect.routine,
         is_estimate: effect.is_estimate,
+        is_operator: effect.is_operator,
         is_in_graph: placement.is_in_graph,
         copied: effect.copied,
         remote: effect.remote,

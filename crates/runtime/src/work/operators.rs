@@ -57,18 +57,30 @@ pub struct Operator {
 impl Pipe {
     pub(crate) const ALL: [Self; 4] = [Self::Fp32, Self::Fp64, Self::Tf32, Self::Half];
 
-    /// What a library reaches on a large product, in operations a nanosecond.
-    fn rate(self, gpu: &Gpu) -> f64 {
-        let fp32 = 1e3 * gpu.cublas_fp32_tflops;
+    /// In operations a nanosecond.
+    pub(crate) fn peak(self, gpu: &Gpu) -> f64 {
         let peak = |lanes: u32| 2.0 * f64::from(lanes * gpu.sms) * gpu.cycles_per_second() / 1e9;
-        let tensor_peak = peak(gpu.tensor_fp16_macs) / gpu.tensor_fp32_sum_slowdown;
-        let half = gpu.cublas_bf16_share * tensor_peak;
+        let fp32 = peak(gpu.fp32_lanes);
+        let half = peak(gpu.tensor_fp16_macs) / gpu.tensor_fp32_sum_slowdown;
         match self {
             Self::Fp32 => fp32,
-            Self::Fp64 => fp32 * f64::from(gpu.fp64_lanes) / f64::from(gpu.fp32_lanes),
+            Self::Fp64 => peak(gpu.fp64_lanes),
             Self::Tf32 if gpu.sm >= 80 => fp32.max(half / 2.0),
             Self::Tf32 => fp32,
             Self::Half => fp32.max(half),
+        }
+    }
+
+    /// What a library reaches on a large product, in the same unit.
+    pub(crate) fn rate(self, gpu: &Gpu) -> f64 {
+        let fp32 = 1e3 * gpu.cublas_fp32_tflops;
+        let has_tensor_cores = self.peak(gpu) > Self::Fp32.peak(gpu);
+        match self {
+            Self::Fp64 => fp32 * f64::from(gpu.fp64_lanes) / f64::from(gpu.fp32_lanes),
+            Self::Tf32 | Self::Half if has_tensor_cores => {
+                fp32.max(gpu.cublas_bf16_share * self.peak(gpu))
+            }
+            Self::Fp32 | Self::Tf32 | Self::Half => fp32,
         }
     }
 }
@@ -79,7 +91,7 @@ impl OperatorWork {
         Seconds((micros(gpu.launch_us) + self.nanos(gpu)) as f64 / 1e9)
     }
 
-    fn nanos(self, gpu: &Gpu) -> Nanos {
+    pub(crate) fn nanos(self, gpu: &Gpu) -> Nanos {
         let computing = transfer(self.operations, self.pipe.rate(gpu));
         // Nothing on a GPU takes a year, so this only keeps a false description from overflowing.
         computing.max(transfer(self.bytes, gpu.copy_gbs)).min(1 << 55)
@@ -131,6 +143,7 @@ pub fn run(
     Ok(Effect {
         routine: Some("an operator of PyTorch's"),
         is_estimate: true,
+        is_operator: true,
         possible_touches,
         ..effect
     })

@@ -88,8 +88,11 @@ impl<'a> Summary<'a> {
             true => format!("{}, {:.0}% busy, {basis}", figures.seconds, 100.0 * figures.busy),
             false => "no work was seen on the GPU".into(),
         };
-        if outcome.timeline.spans.iter().any(|span| span.is_estimate) {
+        if outcome.timeline.spans.iter().any(|span| span.is_operator) {
             last += "; PyTorch's operators are only estimated, from their bytes and operations";
+        }
+        if outcome.timeline.has_estimated_routines() {
+            last += "; the libraries' routines are only estimated, from their sizes";
         }
         last.extend(
             outcome.nvml_percent.map(|percent| format!("; {percent}% by NVML's last sample")),

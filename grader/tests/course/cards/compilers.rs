@@ -15,7 +15,7 @@ fn toolchain(bundle: Bundle) -> Arc<Toolchain> {
 
 #[track_caller]
 fn expect_to_compile(toolchain: &Toolchain, sm: u32, name: &str, text: String) {
-    let headers = HEADERS.into_iter().filter(|header| header.name.ends_with(".cuh")).collect();
+    let headers = HEADERS.iter().copied().filter(|header| header.name.ends_with(".cuh")).collect();
     let compilation =
         toolchain.compile(&Source { headers, ..Source::new(name, text) }, sm).unwrap();
     assert!(compilation.binary.is_some(), "{name} for sm_{sm}: {:?}", compilation.diagnostics);

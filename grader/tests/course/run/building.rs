@@ -12,7 +12,12 @@ fn what_we_lack_is_named_and_is_not_the_learners_fault() {
             "unsupported",
             "`cudaIpcCloseMemHandle`",
         ),
-        ("#include <cublas_v2.h>\nvoid f() { cublasDgemm(); }", "unsupported", "`cublasDgemm`"),
+        ("#include <cublas_v2.h>\nvoid f() { cublasZgemm(); }", "unsupported", "`cublasZgemm`"),
+        (
+            "#include <cusparse.h>\ncusparseSpSVDescr_t solve;",
+            "unsupported",
+            "`cusparseSpSVDescr_t`",
+        ),
         ("__global__ void k() { cudaDeviceSynchronize(); }", "compile", "CUDA 12 removed"),
         ("int f() { return missing; }", "compile", "\"missing\" is undefined"),
         ("int g(); int f() { return g(); }", "compile", "`g()` is never defined"),

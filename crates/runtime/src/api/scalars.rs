@@ -1,0 +1,36 @@
+//! The factors that the math libraries take by pointer, such as `alpha`.
+
+use super::prelude::*;
+use crate::work::routines::{Array, DataType, Scalar};
+
+/// Where they are. The libraries number these alike.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PointerMode {
+    Host,
+    Device,
+}
+
+impl PointerMode {
+    pub fn of(number: u32) -> CallResult<Self> {
+        choose("pointer mode", number, &[Self::Host, Self::Device])
+    }
+
+    pub fn scalar(
+        self,
+        session: &mut Session,
+        name: &'static str,
+        ty: DataType,
+        DevicePtr(address): DevicePtr,
+    ) -> CallResult<Scalar> {
+        if address == 0 {
+            return Err(Status::InvalidValue.because(format!("{name} is a null pointer")));
+        }
+        if self == Self::Device {
+            return Ok(Scalar::Device(Array::packed(name, address, ty, 1)));
+        }
+        let bytes = session.memory.read_array(In::<u8>::new(address), ty.bytes() as usize)?;
+        let mut values = Vec::new();
+        ty.decode(&bytes, &mut values);
+        Ok(Scalar::Host(values[0]))
+    }
+}
