@@ -10,6 +10,7 @@ pub mod data;
 pub mod gemv;
 pub mod gemv_int4;
 pub mod heads;
+mod layer;
 pub mod linear;
 pub mod matmul_mma;
 pub mod matmul_pipelined;
