@@ -1,6 +1,6 @@
 //! The timed case, on the emulator and on a real GPU.
 
-use warpcamp_launch::sampling::{self, Coverage, Estimate, TimedCase};
+use warpcamp_launch::sampling::{self, Coverage, Estimate, Indivisible, TimedCase};
 use warpcamp_launch::{Basis, Device, DeviceCode, Emulated, Failure, Fuel, Job, Output};
 use warpcamp_launch::{Profile, Profiled};
 use warpcamp_model::Seconds;
@@ -137,7 +137,7 @@ impl Timer<'_> {
         if estimate.transfers > Seconds(0.0) {
             notes.push(format!("{} of the time goes to copies and memsets", estimate.transfers));
         }
-        let is_sampled = !matches!(estimate.coverage, Coverage::Whole | Coverage::Indivisible);
+        let is_sampled = !matches!(estimate.coverage, Coverage::Whole | Coverage::Indivisible(_));
         Timed {
             size: case.size(),
             work: case.work(),
@@ -167,10 +167,15 @@ fn coverage_note(estimate: &Estimate, is_largest: bool) -> Option<String> {
         Coverage::StartsOfBlocks { count } => {
             Some(format!("{count} of {blocks} blocks were emulated, up to their first outputs"))
         }
-        Coverage::Indivisible => {
-            let reason = match estimate.profiles.len() {
-                1 => "its blocks may depend on each other, so all were emulated",
-                _ => "every launch was emulated in full",
+        Coverage::Indivisible(reason) => {
+            let reason = match reason {
+                Indivisible::Launches => "every launch was emulated in full",
+                Indivisible::LinkedBlocks => {
+                    "its blocks may depend on each other, so all were emulated"
+                }
+                Indivisible::Outputs => {
+                    "its outputs are right only once every block has run, so all were emulated"
+                }
             };
             let size = if is_largest { "" } else { ", at a smaller size than usual" };
             Some(format!("{reason}{size}"))

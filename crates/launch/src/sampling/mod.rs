@@ -42,6 +42,6 @@ mod policy;
 mod sampler;
 
 pub use policy::{
-    Coverage, Estimate, Sampled, TimedCase, confirm, estimate, predict, run_sanitizing_paths,
-    sample_for_time, sample_without_effect,
+    Coverage, Estimate, Indivisible, Sampled, TimedCase, confirm, estimate, predict,
+    run_sanitizing_paths, sample_for_time, sample_without_effect,
 };

@@ -215,7 +215,19 @@ pub enum Coverage {
         count: u64,
     },
     /// All, as it could not be sampled.
-    Indivisible,
+    Indivisible(Indivisible),
+}
+
+/// Why a case cannot be sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indivisible {
+    /// There are several, or they are known only by running host code.
+    Launches,
+    /// The kernel has global atomics, fences or volatile accesses.
+    LinkedBlocks,
+    /// An output is changed in place, added to or only partly written, so the elements that a
+    /// sample leaves alone cannot be told from wrong ones.
+    Outputs,
 }
 
 /// Verifies and times one of `cases`, which ascend in size. `is_decisive` says that the verdict
@@ -227,13 +239,15 @@ pub fn estimate<C: TimedCase>(
     is_decisive: bool,
 ) -> Result<Estimate, C::Error> {
     let largest = cases.last().expect("there is a case");
-    if let Some((code, job)) = largest.job()?
-        && is_divisible(code, &job).map_err(|failure| largest.error(failure))?
-    {
-        let sampled = estimate_from_sample(emulator, largest, code, &job, seed, is_decisive)?;
-        return Ok(Estimate { case: cases.len() - 1, ..sampled });
+    let Some((code, job)) = largest.job()? else {
+        return estimate_in_full(cases, Indivisible::Launches, is_decisive);
+    };
+    if let Some(reason) = why_indivisible(code, &job).map_err(|failure| largest.error(failure))? {
+        drop(job);
+        return estimate_in_full(cases, reason, is_decisive);
     }
-    estimate_in_full(cases, is_decisive)
+    let sampled = estimate_from_sample(emulator, largest, code, &job, seed, is_decisive)?;
+    Ok(Estimate { case: cases.len() - 1, ..sampled })
 }
 
 /// Verifies one of `cases` in full, since `timed` was only sampled: the first with more blocks than
@@ -270,7 +284,7 @@ pub fn predict(
     job: &Job,
     fuel: Fuel,
 ) -> Result<Profile, Failure> {
-    if job.calls[0].shape.blocks() == 1 || !is_divisible(code, job)? {
+    if job.calls[0].shape.blocks() == 1 || why_indivisible(code, job)?.is_some() {
         return Ok(emulator.profile(code, job, fuel)?.profiles.remove(0));
     }
     match sample(emulator, code, job, 0, Effort::Quick)? {
@@ -279,11 +293,16 @@ pub fn predict(
     }
 }
 
-/// Whether it is one launch of independent blocks, which write all of its outputs.
-fn is_divisible(code: &DeviceCode, job: &Job) -> Result<bool, Failure> {
-    let [call] = &job.calls[..] else { return Ok(false) };
-    let is_independent = !code.function_named(&call.kernel)?.kernel.links_blocks();
-    Ok(is_independent && job.outputs().all(|(_, output)| output.role == Role::Output))
+/// `None` for one launch of independent blocks, which write all of its outputs.
+fn why_indivisible(code: &DeviceCode, job: &Job) -> Result<Option<Indivisible>, Failure> {
+    let [call] = &job.calls[..] else { return Ok(Some(Indivisible::Launches)) };
+    Ok(if code.function_named(&call.kernel)?.kernel.links_blocks() {
+        Some(Indivisible::LinkedBlocks)
+    } else if job.outputs().any(|(_, output)| output.role != Role::Output) {
+        Some(Indivisible::Outputs)
+    } else {
+        None
+    })
 }
 
 /// How long to go on with one block, and with the census.
@@ -390,7 +409,7 @@ enum Census {
     Unknown,
 }
 
-/// One look at a job that [`is_divisible`].
+/// One look at a job that can be sampled.
 fn sample(
     emulator: &Emulated,
     code: &DeviceCode,
@@ -524,7 +543,11 @@ fn guess_census(sampler: &Sampler, strata: &[Stratum], covered: f64) -> Census {
 }
 
 /// Runs the smallest case, and then the largest that seems affordable, until there is no larger.
-fn estimate_in_full<C: TimedCase>(cases: &[C], is_decisive: bool) -> Result<Estimate, C::Error> {
+fn estimate_in_full<C: TimedCase>(
+    cases: &[C],
+    reason: Indivisible,
+    is_decisive: bool,
+) -> Result<Estimate, C::Error> {
     let last = cases.len() - 1;
     let mut index = 0;
     let mut budget = 2 * USUAL_FUEL;
@@ -553,7 +576,7 @@ fn estimate_in_full<C: TimedCase>(cases: &[C], is_decisive: bool) -> Result<Esti
                 transfers,
                 verified,
                 required: words_of(&outputs),
-                coverage: Coverage::Indivisible,
+                coverage: Coverage::Indivisible(reason),
                 fuel,
             });
         };
