@@ -251,8 +251,8 @@ extern "C" __global__ void moe_combine(int tokens, int experts, int top, int n, 
   if (at >= tokens * n) return;
   float sums[CHUNK] = {};
 #pragma unroll 8
-  for (int choice = 0; choice < top; ++choice) {
-    int pair = at / n * top + choice;
+  for (int rank = 0; rank < top; ++rank) {
+    int pair = at / n * top + rank;
     Chunk chunk = *reinterpret_cast<const Chunk*>(partial + pair * n + at % n);
     for (int i = 0; i < CHUNK; ++i) sums[i] += gates[pair] * __bfloat162float(chunk.values[i]);
   }

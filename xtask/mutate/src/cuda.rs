@@ -10,7 +10,7 @@ use crate::mutant::Mutant;
 /// Each pattern's group `it` is replaced by what the function makes of it.
 pub type Rule = (&'static str, fn(&str) -> String);
 
-const RULES: [Rule; 8] = [
+const RULES: [Rule; 9] = [
     (r" (?<it>[<>]=?|[=!]=|&&|\|\|)[ \n]", other_operator),
     (r"\bf?(?<it>min|max)f?\(", |name| if name == "min" { "max" } else { "min" }.into()),
     // A whole number that starts a variable, is compared with, or moves a bound.
@@ -19,6 +19,8 @@ const RULES: [Rule; 8] = [
     (r"(?<it>-INFINITY|-FLT_MAX|INT_MIN)\b", |_| "-1".into()),
     (r"[^-]\b(?<it>INFINITY|FLT_MAX|U?INT_MAX)\b", |_| "1000".into()),
     (r"(?m)^ *(?<it>__(?:sync|threadfence|pipeline_wait)\w*\([^()]*\));", never),
+    // The waits and fences of `hopper.cuh`.
+    (r"(?m)^ *(?<it>(?:\S+\.wait|\w+_(?:sync|fence|wait<\d>)|fence_\w+)\([^()]*\));", never),
     (r"(?<it>cuda\w*(?:Synchronize|WaitEvent)\([^()]*\))", never_in_host_code),
 ];
 
@@ -100,6 +102,8 @@ mod tests {
         assert_eq!(names("fmaxf(x, 0.5f)", &[]), ["fminf(x, 0.5f)", "fmaxf(x, 0.55f)"]);
         assert_eq!(names("float top = -INFINITY;", &[]), ["float top = -1;"]);
         assert_eq!(names("  __syncthreads();", &[]), ["if (false) __syncthreads();"]);
+        assert_eq!(names("  full[at].wait(parity);", &[]), ["if (false) full[at].wait(parity);"]);
+        assert_eq!(names("  wgmma_wait<0>(sums);", &[]), ["if (false) wgmma_wait<0>(sums);"]);
         assert_eq!(names("f(int h, int w) { g(w); }", &["h", "w"]), ["f(int h, int w) { g(h); }"]);
     }
 

@@ -3,6 +3,9 @@
 //! Each solution is changed in one small way at a time, and checked. A mutant that passes must
 //! compile to the solution's own PTX, or be listed as right in the exercise's `mutants.toml`.
 //! Any other shows that the cases are too weak.
+//!
+//! Most mutants of a kernel fail a small case, and are judged by that alone. They are spared what
+//! takes most of a check's time: the debug build, the disassembler and the search for the cause.
 
 mod config;
 mod cuda;
@@ -15,7 +18,10 @@ use clap::Parser;
 use warpcamp::course;
 use warpcamp::devices::LazyDevices;
 use warpcamp::progress::Progress;
-use warpcamp_exercise::{Attempt, Exercise, Grading, Language, Submission, Verdict, build_answer};
+use warpcamp_exercise::{
+    Answer, Attempt, Exercise, Grading, Language, Problem, Step, Stop, Submission, Verdict,
+    build_answer,
+};
 
 use crate::mutant::Mutant;
 
@@ -42,6 +48,14 @@ enum Fate {
     Right,
     /// It passed and is not known to be right; or it is listed as right, and did not pass.
     Misjudged,
+}
+
+/// What the compiler and the small cases make of a mutant.
+enum Screened {
+    SameCode,
+    Fails(Verdict),
+    /// It needs the whole check.
+    Undecided,
 }
 
 #[derive(Default)]
@@ -111,18 +125,25 @@ impl Trial<'_> {
         let name = self.exercise.name;
         let solution = self.exercise.solution(self.seed);
         ensure!(self.verdict(&solution)? == Verdict::Passed, "{name}'s own solution does not pass");
-        let solutions_ptx = self.ptx(&solution);
+        let solutions_ptx = match self.cuda_problem() {
+            Some(problem) => self.with_answer(problem, &solution, |answer| Ok(ptx_of(answer))).ok(),
+            None => None,
+        };
         let listed = listed::right_mutants(self.exercise)?;
 
         let mut tally = Tally::default();
         for mutant in mutants {
             let place = format!("{name}:{}", mutant.number);
-            if solutions_ptx.is_some() && self.ptx(&mutant.text) == solutions_ptx {
-                tally.0.push(Fate::Right);
-                continue;
-            }
-            let verdict =
-                self.verdict(&mutant.text).map_err(|error| anyhow!("{place}: {error}"))?;
+            let verdict = match self.screen(&mutant.text, solutions_ptx.as_deref()) {
+                Screened::SameCode => {
+                    tally.0.push(Fate::Right);
+                    continue;
+                }
+                Screened::Fails(verdict) => verdict,
+                Screened::Undecided => {
+                    self.verdict(&mutant.text).map_err(|error| anyhow!("{place}: {error}"))?
+                }
+            };
             let is_listed = listed.contains(&mutant.name);
             let fate = match verdict {
                 Verdict::Passed if is_listed => Fate::Right,
@@ -149,19 +170,47 @@ impl Trial<'_> {
         Ok(self.attempt(text, |attempt| self.exercise.check(attempt))?.verdict)
     }
 
-    /// A kernel exercise's instructions, without their places in the source.
-    fn ptx(&self, text: &str) -> Option<Vec<String>> {
-        // Triton compiles afresh for each case.
+    /// Triton compiles afresh for each case, so it has no code to compare.
+    fn cuda_problem(&self) -> Option<&'static dyn Problem> {
         let task = self.exercise.kernel_task().filter(|task| task.language() == Language::Cuda)?;
-        let problem = task.problem;
-        self.attempt(text, |attempt| {
-            let answer = build_answer(attempt, problem).ok()?;
-            let lines = answer.code()?.binary().ptx.lines().map(str::trim);
-            let is_place =
-                |line: &&str| matches!(line.split_whitespace().next(), Some(".loc" | ".file"));
-            Some(lines.filter(|line| !is_place(line)).map(str::to_owned).collect())
-        })
+        Some(task.problem)
     }
+
+    fn with_answer<T>(
+        &self,
+        problem: &dyn Problem,
+        text: &str,
+        run: impl FnOnce(&dyn Answer) -> Step<T>,
+    ) -> Step<T> {
+        self.attempt(text, |attempt| run(&*build_answer(attempt, problem)?))
+    }
+
+    fn screen(&self, text: &str, solutions_ptx: Option<&[String]>) -> Screened {
+        let Some(problem) = self.cuda_problem() else { return Screened::Undecided };
+        let outcome = self.with_answer(problem, text, |answer| {
+            if solutions_ptx == Some(&ptx_of(answer)) {
+                return Ok(Screened::SameCode);
+            }
+            for case in problem.small_cases(self.seed) {
+                answer.verify_sanitized(&*case)?;
+            }
+            Ok(Screened::Undecided)
+        });
+        match outcome {
+            Ok(screened) => screened,
+            Err(Stop::Verdict { verdict, .. }) if verdict.is_learners_fault() => {
+                Screened::Fails(verdict)
+            }
+            Err(_) => Screened::Undecided,
+        }
+    }
+}
+
+/// Its instructions, without their places in the source.
+fn ptx_of(answer: &dyn Answer) -> Vec<String> {
+    let lines = answer.code().expect("CUDA is compiled once").binary().ptx.lines().map(str::trim);
+    let is_place = |line: &&str| matches!(line.split_whitespace().next(), Some(".loc" | ".file"));
+    lines.filter(|line| !is_place(line)).map(str::to_owned).collect()
 }
 
 impl Tally {

@@ -7,6 +7,7 @@ use warpcamp_launch::{
 use warpcamp_model::Seconds;
 use warpcamp_toolchain::Source;
 
+use super::compare;
 use super::device_code::DeviceCodeAnswer;
 use super::problem::{Case, Problem};
 use super::solve::{self, Built};
@@ -110,6 +111,15 @@ pub(super) fn require_allowed_precision(problem: &dyn Problem, function: &Functi
 }
 
 impl dyn Answer + '_ {
+    /// Runs a small case under the sanitizer, and compares its outputs with the reference.
+    pub fn verify_sanitized(&self, case: &dyn Case) -> Step<Execution> {
+        let run = self.run_sanitized(case)?;
+        match compare::require_complete(case, &run.outputs) {
+            Ok(_) => Ok(run),
+            Err(stop) => Err(stop.having_printed(run.printed)),
+        }
+    }
+
     /// The card, if this answer can be timed there.
     pub(super) fn measurable_on<'c>(
         &self,

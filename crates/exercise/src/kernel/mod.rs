@@ -244,11 +244,7 @@ impl<'a> Check<'a> {
     }
 
     fn run_small_case(&self, answer: &dyn Answer, case: &dyn Case) -> Step<Execution> {
-        let verify = |run: Execution| match compare::require_complete(case, &run.outputs) {
-            Ok(_) => Ok(run),
-            Err(stop) => Err(stop.having_printed(run.printed)),
-        };
-        let run = verify(answer.run_sanitized(case)?)?;
+        let run = answer.verify_sanitized(case)?;
         if let Some(card) = self.attempt.machine.card()? {
             self.on_card(card).verify(answer, case)?;
         }
