@@ -124,25 +124,34 @@ impl L1 {
 
 #[derive(Clone, Copy, Default)]
 struct L2Line {
-    used_at: u64,
+    used_at: u32,
+    /// Its last read, by the count of [`L2::private_reads`].
+    read_at: u32,
     /// The last block to use it.
     block: u32,
     /// One bit for each sector.
     present: u8,
     dirty: u8,
+    /// Whether a second block has used it. Until then it is private.
+    is_shared: bool,
+    /// The sectors that missed only because it was taken to be private.
+    refetched: u8,
 }
 
 const PAGE_LINES: usize = 256;
 
 /// It is fed one block after another, whereas a GPU runs a wave of them at once. So a line that
-/// another block of the same wave has used counts as present, however long ago we saw that.
+/// another block of the same wave has used counts as present, however long ago we saw that. And
+/// the other blocks are taken to push out a block's private lines as fast as it reads its own: one
+/// stays only while its block has read less than its share of the cache.
 pub struct L2 {
     pages: Vec<[L2Line; PAGE_LINES]>,
     page_of: FxHashMap<u64, usize>,
-    capacity: u64,
+    capacity: u32,
     /// The blocks in a wave.
     wave: u32,
-    clock: u64,
+    clock: u32,
+    private_reads: u32,
     /// In sectors.
     read: u64,
     missed: u64,
@@ -154,9 +163,10 @@ impl L2 {
         Self {
             pages: Vec::new(),
             page_of: FxHashMap::default(),
-            capacity: bytes / LINE_BYTES as u64,
+            capacity: (bytes / LINE_BYTES as u64) as u32,
             wave: blocks_in_a_wave.max(1),
             clock: 0,
+            private_reads: 0,
             read: 0,
             missed: 0,
             written: 0,
@@ -164,14 +174,30 @@ impl L2 {
     }
 
     pub fn feed(&mut self, block: u64, misses: &[Miss], stores: &[Line]) {
+        let share = self.capacity / self.wave;
+        let mut private_lines = 0;
+        let mut private_reads = self.private_reads;
         for &Miss(miss) in misses {
             let sectors = miss as u8 & 0xf;
             let entry = self.use_line(miss >> 4, block as u32);
+            if !entry.is_shared {
+                let lines_since = private_reads.wrapping_sub(entry.read_at).min(private_lines);
+                if entry.present == 0 {
+                    private_lines += 1;
+                } else if lines_since > share {
+                    let lost = (sectors & entry.present).count_ones() as u8;
+                    entry.refetched = entry.refetched.saturating_add(lost);
+                    entry.present = 0;
+                }
+                private_reads = private_reads.wrapping_add(1);
+                entry.read_at = private_reads;
+            }
             let missed = sectors & !entry.present;
             entry.present |= sectors;
             self.read += u64::from(sectors.count_ones());
             self.missed += u64::from(missed.count_ones());
         }
+        self.private_reads = private_reads;
         for line in stores {
             let sectors = line.sectors();
             let entry = self.use_line(line.address >> 7, block as u32);
@@ -188,11 +214,14 @@ impl L2 {
             self.pages.len() - 1
         });
         let entry = &mut self.pages[page][line as usize % PAGE_LINES];
-        let is_shared = entry.block != block && entry.block / self.wave == block / self.wave;
-        if entry.present == 0 || (self.clock - entry.used_at > self.capacity && !is_shared) {
-            self.clock += 1;
-            entry.present = 0;
-            entry.dirty = 0;
+        let is_of_wave = entry.block != block && entry.block / self.wave == block / self.wave;
+        let is_old = self.clock.wrapping_sub(entry.used_at) > self.capacity;
+        if entry.present == 0 || (is_old && !is_of_wave) {
+            self.clock = self.clock.wrapping_add(1);
+            *entry = L2Line::default();
+        } else if entry.block != block {
+            entry.is_shared = true;
+            self.missed -= u64::from(std::mem::take(&mut entry.refetched));
         }
         entry.used_at = self.clock;
         entry.block = block;
@@ -205,5 +234,33 @@ impl L2 {
 
     pub fn written_bytes(&self) -> f64 {
         (self.written * SECTOR_BYTES) as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Four blocks read their 100 lines twice each, through a cache of 300.
+    fn miss_ratio(wave: u32, lines_of: impl Fn(u64) -> Vec<u64>) -> f64 {
+        let mut l2 = L2::new(300 * LINE_BYTES as u64, wave);
+        for block in 0..4 {
+            let misses = lines_of(block).into_iter().map(|line| Miss(line << 4 | 0xf));
+            l2.feed(block, &Vec::from_iter(misses), &[]);
+        }
+        l2.miss_ratio()
+    }
+
+    #[test]
+    fn a_second_pass_hits_only_if_the_rows_of_the_whole_wave_fit() {
+        let row = |block: u64| 100 * block..100 * (block + 1);
+        let twice = |block| row(block).chain(row(block)).collect();
+        assert_eq!(miss_ratio(2, twice), 0.5);
+        assert_eq!(miss_ratio(4, twice), 1.0);
+        // On the way back it finds its share, of 75 lines, and loses the rest.
+        let back = miss_ratio(4, |block| row(block).chain(row(block).rev()).collect());
+        assert!((0.5..0.85).contains(&back) && back > 0.6, "{back}");
+        // The same row for every block is fetched once.
+        assert_eq!(miss_ratio(4, |_| twice(0)), 0.125);
     }
 }

@@ -95,10 +95,12 @@ impl Instance {
             watch,
         };
 
+        let on_a_gpu = u64::from(options.sms * options.blocks_per_sm);
+        let wave = on_a_gpu.min(launch.shape.blocks()) / ranks as u64;
         let mut grid = Grid {
             plan: &plan,
             memory,
-            l2: L2::new(options.l2_bytes, options.sms * options.blocks_per_sm / ranks as u32),
+            l2: L2::new(options.l2_bytes, wave as u32),
             run: Run {
                 ending: Ending::Finished,
                 blocks: Vec::new(),
