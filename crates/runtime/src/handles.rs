@@ -37,6 +37,7 @@ handles! {
     NodeHandle,
     /// An instantiated graph.
     ExecutableHandle,
+    UserObjectHandle,
     CommHandle,
 }
 

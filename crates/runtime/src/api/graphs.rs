@@ -1,6 +1,7 @@
 //! Whole graphs: making, instantiating, updating and launching them.
 
 use super::prelude::*;
+use super::user_objects::destroy_unreferenced;
 use crate::state::graphs::{Graph, Schedule};
 use crate::work::{self, Work};
 
@@ -21,7 +22,7 @@ pub fn declare(table: &mut Table) {
     ];
     table.add(instantiate, &calls);
     table.add(instantiate_with_parameters, &[driver("cuGraphInstantiateWithParams", 12000)]);
-    table.add(update, &[runtime("cudaGraphExecUpdate")]);
+    table.add(update, &[runtime("cudaGraphExecUpdate"), driver("cuGraphExecUpdate_v2", 12000)]);
     table.add(upload, &[runtime("cudaGraphUpload"), driver("cuGraphUpload", 11010)]);
     table.add(launch, &[runtime("cudaGraphLaunch"), driver("cuGraphLaunch", 10000)]);
     let calls = [runtime("cudaGraphExecDestroy"), driver("cuGraphExecDestroy", 10000)];
@@ -42,7 +43,8 @@ fn clone(session: &mut Session, out: Out<GraphHandle>, graph: GraphHandle) -> Ca
 }
 
 fn destroy(session: &mut Session, graph: GraphHandle) -> CallResult {
-    session.graphs.destroy(graph)
+    session.graphs.destroy(graph)?;
+    destroy_unreferenced(session)
 }
 
 fn to_dot(session: &mut Session, graph: GraphHandle) -> CallResult<String> {
@@ -57,7 +59,8 @@ fn instantiate(
 ) -> CallResult {
     let schedule = schedule(session, graph)?;
     session.host.spend(session.setup.figures.instantiate_node_us * schedule.len() as f64);
-    session.memory.write(out, session.graphs.add_executable(schedule))
+    let references = session.graphs.get(graph)?.references.clone();
+    session.memory.write(out, session.graphs.add_executable(schedule, references))
 }
 
 /// `parameters` is a `CUDA_GRAPH_INSTANTIATE_PARAMS`, whose last two words say what went wrong.
@@ -79,7 +82,9 @@ fn update(
     result: Out<[u64; 3]>,
 ) -> CallResult {
     let schedule = schedule(session, graph)?;
-    if session.graphs.executable(executable)?.update(schedule) {
+    let references = session.graphs.get(graph)?.references.clone();
+    if session.graphs.executable(executable)?.update(schedule, references) {
+        destroy_unreferenced(session)?;
         return session.memory.write(result, [0; 3]);
     }
     session.memory.write(result, [TOPOLOGY_CHANGED, 0, 0])?;
@@ -108,5 +113,6 @@ fn launch(session: &mut Session, handle: ExecutableHandle, stream: StreamHandle)
 }
 
 fn destroy_executable(session: &mut Session, executable: ExecutableHandle) -> CallResult {
-    session.graphs.destroy_executable(executable)
+    session.graphs.destroy_executable(executable)?;
+    destroy_unreferenced(session)
 }

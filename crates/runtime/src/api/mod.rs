@@ -36,6 +36,7 @@ mod tensors;
 mod tests;
 mod textures;
 mod timers;
+mod user_objects;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -86,6 +87,7 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     tensor_maps::declare(&mut table);
     textures::declare(&mut table);
     timers::declare(&mut table);
+    user_objects::declare(&mut table);
     table.0
 });
 

@@ -81,7 +81,12 @@ fn end_node(session: &mut Session, handle: StreamHandle, out: Out<NodeHandle>) -
 
 fn add_child(session: &mut Session, stream: StreamHandle, child: GraphHandle) -> CallResult {
     let schedule = schedule(session, child)?;
-    work::submit(session, stream, Work::Graph(schedule)).map(drop)
+    work::submit(session, stream, Work::Graph(schedule))?;
+    let stream = session.stream(stream)?;
+    let parent = session.streams[stream].capture.as_ref().ok_or_else(graphs::unknown)?.graph;
+    let references = session.graphs.get(child)?.references.clone();
+    session.graphs.get(parent)?.references.retain_all(&references);
+    Ok(())
 }
 
 /// The memory of a graph stays until the program frees it, outside any graph, or ends.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::clock::{SequenceId, Timestamp};
+use super::user_objects::{Destructor, References, UserObjects};
 use crate::findings::Site;
-use crate::handles::{ExecutableHandle, GraphHandle, HandleCounter, NodeHandle};
+use crate::handles::{ExecutableHandle, GraphHandle, HandleCounter, NodeHandle, UserObjectHandle};
 use crate::status::{CallError, CallResult, Status};
 use crate::work::Work;
 
@@ -22,6 +23,8 @@ pub struct Node {
 pub struct Graph {
     /// In the order in which they were added.
     pub nodes: Vec<Node>,
+    /// With those of its child graphs.
+    pub references: References,
 }
 
 /// A graph's nodes in topological order, each with the branch that it runs in.
@@ -32,6 +35,7 @@ pub struct Executable {
     pub schedule: Schedule,
     /// A launch waits for the one before.
     pub end: Timestamp,
+    pub references: References,
 }
 
 impl Graph {
@@ -104,13 +108,14 @@ impl Executable {
     }
 
     /// Takes the new nodes if they have the topology of the old ones, and says whether they had.
-    pub fn update(&mut self, new: Schedule) -> bool {
+    pub fn update(&mut self, new: Schedule, references: References) -> bool {
         let outline = |(node, _): &(Node, SequenceId)| {
             (std::mem::discriminant(&node.work), node.dependencies.len())
         };
         let is_alike = new.iter().map(outline).eq(self.schedule.iter().map(outline));
         if is_alike {
             self.schedule = new;
+            self.references = references;
         }
         is_alike
     }
@@ -120,11 +125,13 @@ pub struct Graphs {
     graphs: BTreeMap<GraphHandle, Graph>,
     executables: HashMap<ExecutableHandle, Executable>,
     handles: HandleCounter,
+    pub user_objects: UserObjects,
 }
 
 impl Graphs {
     pub fn new(handles: HandleCounter) -> Self {
-        Self { graphs: BTreeMap::new(), executables: HashMap::new(), handles }
+        let user_objects = UserObjects::default();
+        Self { graphs: BTreeMap::new(), executables: HashMap::new(), handles, user_objects }
     }
 
     pub fn add(&mut self, graph: Graph) -> GraphHandle {
@@ -151,9 +158,14 @@ impl Graphs {
         nodes.find(|node| node.handle == handle).ok_or_else(unknown)
     }
 
-    pub fn add_executable(&mut self, schedule: Schedule) -> ExecutableHandle {
+    pub fn add_executable(
+        &mut self,
+        schedule: Schedule,
+        references: References,
+    ) -> ExecutableHandle {
         let handle = ExecutableHandle(self.handles.next());
-        self.executables.insert(handle, Executable { schedule, end: Timestamp::default() });
+        self.executables
+            .insert(handle, Executable { schedule, end: Timestamp::default(), references });
         handle
     }
 
@@ -163,6 +175,18 @@ impl Graphs {
 
     pub fn executable(&mut self, handle: ExecutableHandle) -> CallResult<&mut Executable> {
         self.executables.get_mut(&handle).ok_or_else(unknown)
+    }
+
+    pub fn add_object(&mut self, destructor: Destructor, count: u64) -> UserObjectHandle {
+        let handle = UserObjectHandle(self.handles.next());
+        self.user_objects.add(handle, destructor, count);
+        handle
+    }
+
+    pub fn take_unreferenced_objects(&mut self) -> Vec<Destructor> {
+        let of_graphs = self.graphs.values().map(|graph| &graph.references);
+        let of_executables = self.executables.values().map(|executable| &executable.references);
+        self.user_objects.take_unreferenced(&Vec::from_iter(of_graphs.chain(of_executables)))
     }
 }
 

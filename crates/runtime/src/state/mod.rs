@@ -26,3 +26,4 @@ pub mod streams;
 pub mod tensors;
 pub mod threads;
 pub mod timers;
+pub mod user_objects;
