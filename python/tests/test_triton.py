@@ -4,6 +4,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from launches import launches
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 
@@ -84,3 +85,19 @@ def test_a_compiled_function_and_its_gradient_are_right() -> None:
         loss = version(x, bias)
         results.append((loss, *torch.autograd.grad(loss, x)))
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def test_tuning_a_compiled_kernel_copies_nothing_to_the_host() -> None:
+    options = {
+        "max_autotune_pointwise": True,
+        "fx_graph_cache": False,
+        "autotune_local_cache": False,
+    }
+    double = torch.compile(lambda x: x.mul_(2), options=options)
+    x = torch.ones(1 << 14, device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    with launches() as names, torch.no_grad():
+        double(x)
+    assert sum("triton" in name for name in names) > 2
+    assert not [name for name in names if "KiB to the host" in name]
+    assert x.sum().item() == 2 << 14

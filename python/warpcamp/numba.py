@@ -2,10 +2,13 @@
 
 import functools
 import re
+import warnings
 from typing import Any
 
 from cuda.core import ObjectCode
 from numba.cuda import codegen, dispatcher
+from numba.cuda.core.errors import NumbaDebugInfoWarning
+from numba.cuda.cudadrv import devicearray
 
 # What `cuda.cg.this_grid().sync()` would take from libcudadevrt, which is machine code. The
 # barrier is the second word of a cooperative launch's workspace, and its top bit flips each time.
@@ -67,6 +70,7 @@ def _as_ptx(library: Any) -> Any:
 def install() -> None:
     load = codegen.CUDACodeLibrary.get_cufunc
     compile_kernel = dispatcher._Kernel.__init__
+    array_core = devicearray.array_core
 
     @functools.wraps(load)
     def load_ptx(library: Any) -> Any:
@@ -82,5 +86,15 @@ def install() -> None:
         options["lineinfo"] = not options.get("debug")
         compile_kernel(kernel, *arguments, **options)
 
+    def core_without_reading(array: Any) -> Any:
+        """Before it uploads a ufunc's scalar, Numba would download the empty place for its type."""
+        is_scalar = array.size > 0 and array.ndim > 0 and not any(array.strides)
+        if is_scalar and devicearray.is_cuda_ndarray(array):
+            return array.dtype.type(0)
+        return array_core(array)
+
+    # It is we who ask for lines, and a ufunc's generated kernel has none.
+    warnings.filterwarnings("ignore", category=NumbaDebugInfoWarning)
+    devicearray.array_core = core_without_reading
     codegen.CUDACodeLibrary.get_cufunc = load_ptx
     dispatcher._Kernel.__init__ = compile_with_lines

@@ -34,6 +34,7 @@ def start() -> None:
         before("torch._inductor", "warpcamp.inductor")
         after("torch._inductor.config", "warpcamp.inductor.graphs")
         after("torch._inductor.runtime.benchmarking", "warpcamp.inductor.benchmarks")
+        after("torch._inductor.runtime.triton_heuristics", "warpcamp.inductor.tuning")
     after("triton", "warpcamp.triton")
     after("numba.cuda", "warpcamp.numba")
     after("cuda.bindings.driver", "warpcamp.cuda_python.driver")

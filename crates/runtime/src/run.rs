@@ -218,7 +218,8 @@ impl Program {
         } else if let Some(signal) = status.signal().filter(|_| !main.is_stopped) {
             main.findings.add(ending::crash(&main, signal));
         } else if ending == Ending::Exited(0) && settings.checks >= Checks::Paths {
-            for leak in main.leaks {
+            // A script's libraries free its memory for it, and do not trouble to at its end.
+            for leak in main.leaks.into_iter().filter(|_| self.interpreter.is_none()) {
                 main.findings.add(leak);
             }
         }

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from cuda.bindings import runtime
+from cuda.bindings import driver, runtime
 
 
 def _explained(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -25,3 +25,6 @@ def install() -> None:
     for name, value in list(vars(runtime).items()):
         if name.startswith("cuda") and callable(value) and not isinstance(value, type):
             setattr(runtime, name, _explained(value))
+    # `cuda.core.Device` makes these two calls, and takes the driver's results as well.
+    runtime.cudaDeviceSynchronize = driver.cuCtxSynchronize
+    runtime.cudaDeviceGetPCIBusId = driver.cuDeviceGetPCIBusId

@@ -226,3 +226,20 @@ fn numba_and_cuda_python_run_and_cupy_is_refused() {
     let outcome = script(&folder.path().join("main.py"));
     crate::class::mentions(&outcome.stderr, &["CuPy cannot run", "cuGetExportTable"]);
 }
+
+#[test]
+#[ignore = "needs Numba"]
+fn numbas_ufuncs_follow_their_streams_and_events() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let script = |argument: &str| {
+        let mut command = warpcamp("run --sanitize --device emu:a100-40gb");
+        command.arg(root.join("tests/course/triton/numba_streams.py")).args(["--", argument]);
+        run(command.env("WARPCAMP_PYTHON", root.join("../target/tools/numba/bin/python")))
+    };
+    let ordered = script("ordered");
+    assert_eq!((ordered.status, &*ordered.stdout), (0, "[4.0, 7.0] True\n"), "{}", ordered.stderr);
+    // Numba leaves its arrays to the end of the process, which is no leak of the script's.
+    assert!(!ordered.stderr.contains("advice["), "{}", ordered.stderr);
+    assert!(!ordered.stderr.contains("DebugInfoWarning"), "{}", ordered.stderr);
+    crate::class::mentions(&script("race").stderr, &["error[race]", "two streams use"]);
+}
