@@ -109,19 +109,24 @@ fn preludes(sources: &[Source], causes: &[Cause]) -> Vec<&'static str> {
         let is_included = sources.iter().any(|source| includes_from(source, library));
         sources.iter().all(is_cuda) && (misses_its_name || is_included)
     };
+    let misses_cudnn_name =
+        |cause: &Cause| matches!(cause, Cause::Undeclared(name) if name.starts_with("cudnn"));
+    let uses_cudnn = causes.iter().any(misses_cudnn_name)
+        || sources.iter().any(|source| includes_from(source, "cudnn.h"));
     let choices = [
         ("warpcamp/old/library.h", causes.contains(&Cause::MissingMember("std"))),
         ("warpcamp/old/driver.h", causes.contains(&Cause::TooFewArguments)),
         ("warpcamp/old/standard.h", true),
         ("warpcamp/old/thrust.h", uses("thrust")),
         ("warpcamp/old/cub.h", uses("cub")),
+        ("warpcamp/old/cudnn.h", uses_cudnn),
         // Last, since its macro would spoil the others.
         ("warpcamp/old/textures.h", causes.contains(&Cause::NotATemplate("texture"))),
     ];
     choices.into_iter().filter(|&(_, is_needed)| is_needed).map(|(header, _)| header).collect()
 }
 
-/// Whether the file has an `#include` of a header in this folder.
+/// Whether the file has an `#include` of a header in this folder, or of this name.
 fn includes_from(source: &Source, folder: &str) -> bool {
     let mut directives = source.text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
     directives.any(|directive| {

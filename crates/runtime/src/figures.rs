@@ -47,10 +47,24 @@ pub struct Figures {
     pub tiles: Vec<Tile>,
     /// From the least aligned on.
     pub misaligned: Vec<Misaligned>,
+    pub convolution_shares: ConvolutionShares,
+    /// The host's time to make a plan of cuFFT's, without allocating its work area.
+    pub plan_fft_us: f64,
+    /// The rate of an FFT's arithmetic, as a share of a large product's.
+    pub fft_rate_share: f64,
     /// A sparse product's time over its floor, and what each of two things multiplies that by.
     pub sparse_slowdown: f64,
     pub sparse_transposed_slowdown: f64,
     pub sparse_column_major_slowdown: f64,
+}
+
+/// The rates of cuDNN's algorithms, as shares of a plain product's.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConvolutionShares {
+    pub implicit: f64,
+    pub precomputed: f64,
+    pub fused_winograd: f64,
 }
 
 /// The outputs that one block of a product computes.

@@ -33,6 +33,9 @@ pub const HEADERS: &[Header] = &[
     embed!("include", "cuda_profiler_api.h"),
     embed!("include", "cuda_runtime.h"),
     embed!("include", "cuda_runtime_api.h"),
+    embed!("include", "cudnn.h"),
+    embed!("include", "cufft.h"),
+    embed!("include", "cufftXt.h"),
     embed!("include", "curand.h"),
     embed!("include", "curand_kernel.h"),
     embed!("include", "cusparse.h"),
@@ -42,6 +45,7 @@ pub const HEADERS: &[Header] = &[
     embed!("include", "nvtx3/nvtx3.hpp"),
     embed!("include", "warpcamp/device_runtime.h"),
     embed!("include", "warpcamp/old/cub.h"),
+    embed!("include", "warpcamp/old/cudnn.h"),
     embed!("include", "warpcamp/old/driver.h"),
     embed!("include", "warpcamp/old/library.h"),
     embed!("include", "warpcamp/old/standard.h"),
@@ -83,11 +87,12 @@ const SHARED_FILES: [Header; 5] = [
     embed!("client", "signals.cpp"),
 ];
 
-pub(crate) const EMULATOR_FILES: [Header; 9] = [
+pub(crate) const EMULATOR_FILES: [Header; 10] = [
     embed!("client", "runtime.h"),
     embed!("client", "arrays.cpp"),
     embed!("client", "bounds.cpp"),
     embed!("client", "clocks.cpp"),
+    embed!("client", "dnn.cpp"),
     embed!("client", "graphs.cpp"),
     embed!("client", "launch.cpp"),
     embed!("client", "libraries.cpp"),

@@ -20,7 +20,7 @@ pub struct MathLibrary {
 /// A number, its name, its text, and the failures that it stands for.
 pub struct Code(pub u32, pub &'static str, pub &'static str, pub &'static [Status]);
 
-pub const ALL: &[&MathLibrary] = &[&CUBLAS, &CUBLAS_LT, &CUSPARSE];
+pub const ALL: &[&MathLibrary] = &[&CUBLAS, &CUBLAS_LT, &CUDNN, &CUFFT, &CUSPARSE];
 
 pub const CUBLAS: MathLibrary = MathLibrary {
     prefix: "cublas",
@@ -69,6 +69,54 @@ const CUBLAS_LT: MathLibrary = MathLibrary {
     prefix: "cublasLt",
     sonames: &["libcublasLt.so.13", "libcublasLt.so.12"],
     ..CUBLAS
+};
+
+/// cuDNN 8 numbers its statuses otherwise.
+pub const CUDNN: MathLibrary = MathLibrary {
+    prefix: "cudnn",
+    sonames: &["libcudnn.so.9"],
+    codes: &[
+        Code(0, "CUDNN_STATUS_SUCCESS", "success", &[]),
+        Code(1001, "CUDNN_STATUS_NOT_INITIALIZED", "not initialised", &[InitializationError]),
+        Code(
+            2000,
+            "CUDNN_STATUS_BAD_PARAM",
+            "a bad parameter",
+            &[InvalidValue, InvalidResourceHandle],
+        ),
+        Code(3000, "CUDNN_STATUS_NOT_SUPPORTED", "not supported", &[NotSupported]),
+        Code(4000, "CUDNN_STATUS_INTERNAL_ERROR", "an internal error", &[]),
+        Code(
+            4003,
+            "CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED",
+            "out of memory",
+            &[MemoryAllocation],
+        ),
+        Code(5000, "CUDNN_STATUS_EXECUTION_FAILED", "its kernel failed", &[]),
+    ],
+    other_failure: 5000,
+};
+
+/// The runtime has no such statuses, so these stand for them.
+pub const CUFFT_INVALID_TYPE: Status = InvalidChannelDescriptor;
+pub const CUFFT_INVALID_SIZE: Status = InvalidConfiguration;
+pub const CUFFT_NO_WORKSPACE: Status = MissingConfiguration;
+
+pub const CUFFT: MathLibrary = MathLibrary {
+    prefix: "cufft",
+    sonames: &["libcufft.so.12", "libcufft.so.11"],
+    codes: &[
+        Code(0, "CUFFT_SUCCESS", "success", &[]),
+        Code(1, "CUFFT_INVALID_PLAN", "not a plan", &[InvalidResourceHandle]),
+        Code(2, "CUFFT_ALLOC_FAILED", "out of memory", &[MemoryAllocation]),
+        Code(3, "CUFFT_INVALID_TYPE", "a bad type", &[CUFFT_INVALID_TYPE]),
+        Code(4, "CUFFT_INVALID_VALUE", "a bad parameter", &[InvalidValue]),
+        Code(6, "CUFFT_EXEC_FAILED", "its kernel failed", &[]),
+        Code(8, "CUFFT_INVALID_SIZE", "a bad size", &[CUFFT_INVALID_SIZE]),
+        Code(13, "CUFFT_NO_WORKSPACE", "no work area", &[CUFFT_NO_WORKSPACE]),
+        Code(16, "CUFFT_NOT_SUPPORTED", "not supported", &[NotSupported]),
+    ],
+    other_failure: 6,
 };
 
 pub const CUSPARSE: MathLibrary = MathLibrary {

@@ -23,6 +23,7 @@ use crate::state::clock::{HostClock, Timestamp};
 use crate::state::descriptors::Descriptors;
 use crate::state::devices::Devices;
 use crate::state::events::Events;
+use crate::state::fft_plans::FftPlans;
 use crate::state::graphs::Graphs;
 use crate::state::heap::Heap;
 use crate::state::history::LaunchHistory;
@@ -92,6 +93,7 @@ pub struct Session {
     pub modules: Modules,
     pub history: LaunchHistory,
     pub descriptors: Descriptors,
+    pub fft_plans: FftPlans,
     pub routines: RecentRoutines,
     pub nccl: Nccl,
     pub races: RaceDetector,
@@ -125,6 +127,7 @@ impl Session {
             modules: Modules::new(handles.clone()),
             history: LaunchHistory::default(),
             descriptors: Descriptors::new(handles.clone()),
+            fft_plans: FftPlans::default(),
             routines: RecentRoutines::default(),
             nccl: Nccl::new(handles),
             races: RaceDetector::default(),

@@ -176,6 +176,8 @@ pub enum Library {
     Runtime,
     Driver,
     Cublas,
+    Cudnn,
+    Cufft,
     Cusparse,
     Nccl,
     /// Its calls return no status.
@@ -190,6 +192,8 @@ impl Library {
     fn math(self) -> Option<&'static MathLibrary> {
         match self {
             Self::Cublas => Some(&math_libraries::CUBLAS),
+            Self::Cudnn => Some(&math_libraries::CUDNN),
+            Self::Cufft => Some(&math_libraries::CUFFT),
             Self::Cusparse => Some(&math_libraries::CUSPARSE),
             _ => None,
         }

@@ -54,6 +54,13 @@ impl Argument for i64 {
     }
 }
 
+/// Only in a request of `client/`, which sends its bits.
+impl Argument for f64 {
+    fn decode(words: &mut Words) -> Self {
+        Self::from_bits(words.take())
+    }
+}
+
 impl Argument for bool {
     fn decode(words: &mut Words) -> Self {
         u32::decode(words) != 0
@@ -90,6 +97,27 @@ impl<A: Argument, B: Argument, C: Argument> Argument for (A, B, C) {
         (A::decode(words), B::decode(words), C::decode(words))
     }
 }
+
+/// Declares structures that stand for several parameters, in the order of their fields.
+macro_rules! argument_structs {
+    ($(
+        $(#[$doc:meta])*
+        $visibility:vis struct $name:ident $(<$parameter:ident>)? { $($field:ident: $type:ty),* $(,)? }
+    )*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        $visibility struct $name $(<$parameter>)? { $($visibility $field: $type),* }
+
+        impl $(<$parameter: Argument>)? Argument for $name $(<$parameter>)? {
+            const WORDS: usize = 0 $(+ <$type>::WORDS)*;
+
+            fn decode(words: &mut Words) -> Self {
+                Self { $($field: Argument::decode(words)),* }
+            }
+        }
+    )*};
+}
+pub(super) use argument_structs;
 
 /// What a value of the C enum `name` means, if the enum's values count from 0.
 pub fn choose<T: Copy>(name: &str, number: u32, meanings: &[T]) -> CallResult<T> {

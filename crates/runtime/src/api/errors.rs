@@ -9,6 +9,7 @@ pub fn declare(table: &mut Table) {
         runtime("cudaGetErrorName"),
         cublas("cublasGetStatusName"),
         cublas("cublasLtGetStatusName"),
+        cudnn("cudnnGetErrorString"),
         cusparse("cusparseGetErrorName"),
         internal("warpcampDriverErrorName", Library::Driver),
     ];

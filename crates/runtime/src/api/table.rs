@@ -99,6 +99,14 @@ pub fn cublas(symbol: &'static str) -> Call {
     Call::new(symbol, Library::Cublas, Linkage::Documented)
 }
 
+pub fn cudnn(symbol: &'static str) -> Call {
+    Call::new(symbol, Library::Cudnn, Linkage::Documented)
+}
+
+pub fn cufft(symbol: &'static str) -> Call {
+    Call::new(symbol, Library::Cufft, Linkage::Documented)
+}
+
 pub fn cusparse(symbol: &'static str) -> Call {
     Call::new(symbol, Library::Cusparse, Linkage::Documented)
 }

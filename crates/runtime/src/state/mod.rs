@@ -7,6 +7,7 @@ pub mod descriptors;
 pub mod devices;
 pub mod engine;
 pub mod events;
+pub mod fft_plans;
 pub mod graphs;
 pub mod heap;
 pub mod history;

@@ -10,7 +10,7 @@ static MISTAKES: Faulty = Faulty::new("faulty/libraries.cu");
 fn the_routines_agree_with_pytorch() {
     let mut command = warpcamp("run --device emu:a100-40gb --sanitize -m pytest");
     command.args(["--", "-q", "-p", "no:cacheprovider"]).env("PYTHONDONTWRITEBYTECODE", "1");
-    for library in ["cublas", "cublas_lt", "cusparse"] {
+    for library in ["cublas", "cublas_lt", "cudnn", "cufft", "cusparse"] {
         command.arg(fixture(&format!("course/libraries/test_{library}.py")));
     }
     let outcome = run(&mut command);

@@ -6,7 +6,8 @@ use crate::program::run;
 #[test]
 fn what_we_lack_is_named_and_is_not_the_learners_fault() {
     let programs = [
-        ("#include <cudnn.h>", "unsupported", "cuDNN"),
+        ("#include <cutensor.h>", "unsupported", "cuTENSOR"),
+        ("#include <cudnn.h>\nvoid f() { cudnnRNNForward(); }", "unsupported", "`cudnnRNNForward`"),
         (
             "void* f() { cudaIpcCloseMemHandle(0); return 0; }",
             "unsupported",

@@ -56,12 +56,18 @@ impl Cost {
         Self { nanos: self.nanos + count * micros(setup.figures.graph_node_us), ..self }
     }
 
+    /// How many times as long as `other` it takes, each with its launch.
+    pub fn slowdown(&self, other: &Self, gpu: &Gpu) -> f64 {
+        let launch = micros(gpu.launch_us);
+        (launch + self.nanos) as f64 / (launch + other.nanos) as f64
+    }
+
     /// `bytes` are those that it reads and writes.
     pub fn of_product(setup: &Setup, product: &Product, bytes: u64) -> Self {
         let cost = product.fastest(setup, bytes);
         let aligned = Product { alignment: FULL_ALIGNMENT, ..*product }.fastest(setup, bytes);
         let launch = micros(setup.gpu.launch_us);
-        let slowdown = (launch + cost.nanos) as f64 / (launch + aligned.nanos) as f64;
+        let slowdown = cost.slowdown(&aligned, &setup.gpu);
         if slowdown < NOTABLE_SLOWDOWN || cost.nanos < aligned.nanos + launch {
             return cost;
         }

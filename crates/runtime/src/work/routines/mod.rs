@@ -6,6 +6,8 @@
 mod array;
 pub mod blas;
 mod cost;
+pub mod dnn;
+pub mod fft;
 pub mod multiply;
 mod operands;
 mod repeats;

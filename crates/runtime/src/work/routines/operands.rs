@@ -9,7 +9,7 @@ use super::array::{Array, DataType, Number, Scalar};
 use crate::exchange::Ledger;
 use crate::findings::Site;
 use crate::state::heap::MemoryKind;
-use crate::state::layout::{first_common, merge};
+use crate::state::layout::{first_common, merge, overlap};
 use crate::state::memory::AddressSpace;
 use crate::status::{CallError, Status};
 use crate::work::unwritten;
@@ -197,11 +197,29 @@ impl<'a> Operands<'a> {
         Ok(self.memory.require_room(count.saturating_mul(size_of::<T>() as u64), self.site)?)
     }
 
-    /// Memory that the library's kernels would use as they like.
+    /// Leaves an array as garbage: NaNs, which count as unwritten.
+    pub fn spoil(&mut self, array: &Array) -> Result<(), Fault> {
+        self.check(array)?;
+        let ranges = array.ranges();
+        for range in &ranges {
+            self.memory.store(range.start, &vec![u8::MAX; length(range)])?;
+            self.memory.heap.buffers.mark_unwritten(DevicePtr(range.start), length(range));
+        }
+        self.scratch.push(Touch { usage: Usage::Write, ranges, location: None });
+        Ok(())
+    }
+
+    /// Memory that the library's kernels would use as they like. No array that has been used so far
+    /// may lie in it.
     pub fn workspace(&mut self, name: &'static str, address: u64, bytes: u64) -> Result<(), Fault> {
         if bytes > 0 {
             let span = self.check(&Array::packed(name, address, DataType::U8, bytes))?;
-            self.scratch.push(Touch { usage: Usage::Write, ranges: vec![span], location: None });
+            self.memory.heap.buffers.mark_unwritten(DevicePtr(address), length(&span));
+            let touch = Touch { usage: Usage::Write, ranges: vec![span], location: None };
+            if let Some(access) = self.accesses.iter().find(|it| overlap(&it.touch, &touch)) {
+                self.hazards.push(Hazard::Overlap { input: access.array, output: name });
+            }
+            self.scratch.push(touch);
         }
         Ok(())
     }
