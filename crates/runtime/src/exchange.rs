@@ -133,7 +133,8 @@ impl Ledger {
         self.homemade_words += changes.filter(|(_, word)| self.homemade.contains(word)).count();
     }
 
-    fn note_values(&mut self, bytes: &[u8]) {
+    /// For what goes to a GPU as an argument.
+    pub(crate) fn note_values(&mut self, bytes: &[u8]) {
         for word in words(bytes).filter(|word| !self.inputs.contains(word)) {
             if self.downloaded.contains(&word) {
                 self.returned.insert(word);

@@ -2,6 +2,8 @@
 
 pub mod capstone;
 pub mod cublas_gemm;
+pub mod cublas_mixed;
+pub mod cusparse_solve;
 pub mod data_parallel;
 pub mod first_program;
 pub mod graphs;

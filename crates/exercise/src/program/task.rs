@@ -88,9 +88,13 @@ impl ProgramCase {
 
     /// An input on the host that may be read before the clock starts.
     pub fn parameters(self, name: &'static str, values: &[f32]) -> Self {
-        let mut case = self.input(name, values, Handover::Host);
-        case.brief.inputs.last_mut().expect("it was just added").is_timed = false;
-        case
+        self.input(name, values, Handover::Host).untimed()
+    }
+
+    /// The last input may be read before the clock starts.
+    pub fn untimed(mut self) -> Self {
+        self.brief.inputs.last_mut().expect("there is an input").is_timed = false;
+        self
     }
 
     pub fn result(mut self, name: &'static str, expected: Vec<f64>, handover: Handover) -> Self {

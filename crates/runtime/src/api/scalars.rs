@@ -29,8 +29,11 @@ impl PointerMode {
             return Ok(Scalar::Device(Array::packed(name, address, ty, 1)));
         }
         let bytes = session.memory.read_array(In::<u8>::new(address), ty.bytes() as usize)?;
-        let mut values = Vec::new();
+        let mut values: Vec<f64> = Vec::new();
         ty.decode(&bytes, &mut values);
+        if let Some(ledger) = &mut session.recorder.ledger {
+            ledger.note_values(&(values[0] as f32).to_le_bytes());
+        }
         Ok(Scalar::Host(values[0]))
     }
 }

@@ -96,7 +96,7 @@ pub fn driver(symbol: &'static str, since: u32) -> Call {
 }
 
 pub fn cublas(symbol: &'static str) -> Call {
-    Call::new(symbol, Library::Cublas, Linkage::Documented)
+    Call::new(symbol, Library::Cublas, Linkage::Documented).titled(without_version(symbol))
 }
 
 pub fn cudnn(symbol: &'static str) -> Call {

@@ -54,6 +54,8 @@ pub struct Span {
     pub is_estimate: bool,
     /// One of PyTorch's.
     pub is_operator: bool,
+    /// A library's routine that has an input in FP16.
+    pub reads_fp16: bool,
     pub is_in_graph: bool,
     pub remote: RemoteMemory,
     pub(crate) copied: Option<Copied>,
@@ -115,6 +117,7 @@ impl Span {
             routine: None,
             is_estimate: false,
             is_operator: false,
+            reads_fp16: false,
             is_in_graph: false,
             remote: RemoteMemory::default(),
             copied: None,

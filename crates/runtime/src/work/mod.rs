@@ -145,6 +145,7 @@ pub struct Effect {
     /// It was not emulated, so its time comes from its sizes alone.
     pub is_estimate: bool,
     pub is_operator: bool,
+    pub reads_fp16: bool,
     /// A kernel's.
     pub profile: Option<Arc<Profile>>,
     pub printed_bytes: usize,
@@ -172,6 +173,7 @@ impl Effect {
             routine: None,
             is_estimate: false,
             is_operator: false,
+            reads_fp16: false,
             profile: None,
             printed_bytes: 0,
             remote: RemoteMemory::default(),
@@ -321,6 +323,7 @@ fn book(
         routine: effect.routine,
         is_estimate: effect.is_estimate,
         is_operator: effect.is_operator,
+        reads_fp16: effect.reads_fp16,
         is_in_graph: placement.is_in_graph,
         copied: effect.copied,
         remote: effect.remote,

@@ -1,5 +1,8 @@
 //! cuBLAS and cuSPARSE.
 
+mod exercises;
+
+use crate::cards::MockCard;
 use crate::program::{run, warpcamp};
 use crate::run::{Faulty, emulate, fixture, reported};
 
@@ -52,4 +55,18 @@ fn a_routines_time_is_marked_as_an_estimate() {
     {
         assert!(outcome.stderr.contains(words), "{}", outcome.stderr);
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn on_a_card_the_real_library_is_linked_by_its_versioned_name() {
+    let card = MockCard::new("h100");
+    let text = "#include <cublas_v2.h>\n#include <cstdio>\nint main() {
+        cublasHandle_t handle; cublasCreate(&handle); printf(\"%p\", handle); }";
+    let file = card.write("handle.cu", text);
+    std::fs::create_dir(card.path("lib64")).unwrap();
+    std::fs::copy(warpcamp_mock_driver::built(), card.path("lib64/libcublas.so.13")).unwrap();
+    let outcome = run(card.command("run").arg(file));
+    // That is the mock's handle.
+    assert_eq!((outcome.status, &*outcome.stdout), (0, "0x1"), "{}", outcome.stderr);
 }

@@ -6,7 +6,7 @@ use crate::program::{check, check_text, expect, report, warpcamp};
 
 /// The exercise's solution or starter, with each of these changes made wherever it applies.
 #[track_caller]
-fn changed(exercise: &str, is_solution: bool, changes: &[(&str, &str)]) -> Value {
+pub fn changed(exercise: &str, is_solution: bool, changes: &[(&str, &str)]) -> Value {
     let own = warpcamp::course::find(exercise).unwrap();
     let mut text = if is_solution { own.solution(0) } else { own.starter(0) };
     for (from, to) in changes {

@@ -78,6 +78,7 @@ pub struct QueuedRoutine {
 struct Finished {
     cost: Cost,
     touches: Vec<Touch>,
+    reads_fp16: bool,
 }
 
 /// Queues the work of the call that is being answered, as [`super::submit`] does.
@@ -106,10 +107,11 @@ pub(super) fn run(
         is_estimate: true,
         ..Effect::new(queued.name, Track::Kernels, nanos, touches)
     };
-    let Finished { cost, touches } = match compute(session, queued, placement.device, site)? {
-        Ok(finished) => finished,
-        Err(status) => return Ok(Effect { fault: Some(status), ..effect(launch, Vec::new()) }),
-    };
+    let Finished { cost, touches, reads_fp16 } =
+        match compute(session, queued, placement.device, site)? {
+            Ok(finished) => finished,
+            Err(status) => return Ok(Effect { fault: Some(status), ..effect(launch, Vec::new()) }),
+        };
     if let Some(advice) = cost.advice {
         let message = format!("{}: {}", queued.name, advice.message);
         session.recorder.findings.add(Finding { message, ..advice }.at_call(site, ""));
@@ -123,6 +125,7 @@ pub(super) fn run(
     let nanos = (nanos as f64 * setup.settings.kernel_time_scale.unwrap_or(1.0)).round() as Nanos;
     Ok(Effect {
         share: share.clamp(1, WHOLE),
+        reads_fp16,
         remote: RemoteMemory { streaming: links.streaming.saturating_sub(computing), ..links },
         ..effect(nanos, touches)
     })
@@ -145,6 +148,7 @@ fn compute(
 
     let mut operands = Operands::new(&mut session.memory, session.recorder.ledger.as_mut(), site);
     let result = queued.routine.run(&mut operands, &setup);
+    let reads_fp16 = operands.has_read(DataType::F16);
     let (touches, hazards) = operands.finish();
     let cost = match result {
         Ok(cost) => cost,
@@ -164,7 +168,7 @@ fn compute(
     for hazard in hazards {
         report(session, queued.name, hazard, site);
     }
-    let finished = Finished { cost, touches };
+    let finished = Finished { cost, touches, reads_fp16 };
     if may_skip {
         session.routines.add(queued, device, &finished, &session.memory.heap);
     }

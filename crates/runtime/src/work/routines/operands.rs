@@ -89,6 +89,7 @@ pub(super) enum Hazard {
 
 struct Access {
     array: &'static str,
+    ty: DataType,
     touch: Touch,
     /// It is a read of bytes of which none had been written.
     is_blank: bool,
@@ -249,6 +250,10 @@ impl<'a> Operands<'a> {
         self.hazards.push(Hazard::Unsorted { array });
     }
 
+    pub(super) fn has_read(&self, ty: DataType) -> bool {
+        self.accesses.iter().any(|access| access.ty == ty && access.touch.usage.reads())
+    }
+
     pub(super) fn finish(mut self) -> (Vec<Touch>, Vec<Hazard>) {
         if let Some(address) = self.first_unwritten {
             let written = self.ranges(|access| access.touch.usage.writes());
@@ -323,7 +328,7 @@ impl<'a> Operands<'a> {
                 if usage.reads() { ledger.upload(&bytes) } else { ledger.download(&bytes) }
             }
         }
-        self.accesses.push(Access { array: array.name, touch, is_blank });
+        self.accesses.push(Access { array: array.name, ty: array.ty, touch, is_blank });
         Ok(())
     }
 }
