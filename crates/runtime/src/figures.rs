@@ -73,8 +73,9 @@ pub struct ConvolutionShares {
 pub struct Tile {
     pub rows: u32,
     pub columns: u32,
-    /// As a share of the first tile's rate.
+    /// As a share of the first tile's rate, off the tensor cores and on them.
     pub speed: f64,
+    pub tensor_speed: f64,
 }
 
 /// What the tensor cores lose on matrices that are aligned to only so many bytes.

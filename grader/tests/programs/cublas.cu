@@ -33,7 +33,7 @@ int main() {
   OK(cudaEventRecord(stop) || cudaEventSynchronize(stop) ||
      cudaEventElapsedTime(&milliseconds, start, stop));
   const double teraflops = 2.0 * N * N * N / milliseconds / 1e9;
-  EXPECT(teraflops > 10 && teraflops < 16);
+  EXPECT(teraflops > 14 && teraflops < 18);
   OK(cublasDestroy(cublas) || cudaFree(gpu_a) || cudaFree(gpu_c) || cudaFree(big));
   puts("PASSED");
 }

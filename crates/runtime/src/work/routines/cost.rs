@@ -12,7 +12,7 @@ const MEASURED_SIDE: u64 = 4096;
 /// The widest load, in bytes.
 const FULL_ALIGNMENT: u64 = 16;
 /// No part of a sum is made shorter than this.
-const LEAST_SPLIT_DEPTH: u64 = 256;
+const LEAST_SPLIT_DEPTH: u64 = 64;
 /// A kernel's main loop takes this many terms at a time.
 const STEP_DEPTH: u64 = 8;
 /// Misalignment that makes a product so many times slower is worth advice.
@@ -84,13 +84,13 @@ impl Cost {
 }
 
 impl Product {
-    /// The library picks a size of tile, and how many parts to cut each sum into.
+    /// The library picks a size of tile, and whether to cut each sum into parts for the idle SMs.
     fn fastest(&self, setup: &Setup, bytes: u64) -> Cost {
-        let splits = (0..8).map(|power| 1 << power);
-        let splits = splits.filter(|&parts| parts == 1 || self.k / parts >= LEAST_SPLIT_DEPTH);
-        let choices =
-            splits.flat_map(|parts| setup.figures.tiles.iter().map(move |tile| (tile, parts)));
-        let costs = choices.map(|(tile, parts)| self.tiled(setup, tile, parts, bytes));
+        let costs = setup.figures.tiles.iter().flat_map(|tile| {
+            let room = f64::from(setup.gpu.sms) / (tile.count(self.m, self.n) * self.batch as f64);
+            let parts = (room as u64).min(self.k / LEAST_SPLIT_DEPTH).max(1);
+            [1, parts].map(|parts| self.tiled(setup, tile, parts, bytes))
+        });
         costs.min_by_key(|cost| cost.nanos).expect("there is a tile")
     }
 
@@ -105,14 +105,17 @@ impl Product {
         let blocks = tile.count(self.m, self.n) * self.batch as f64 * parts as f64;
         let depth = self.k.div_ceil(parts).next_multiple_of(STEP_DEPTH);
         let wave_operations = sms * 2.0 * f64::from(tile.rows * tile.columns) * depth as f64;
-        let in_waves = (blocks / sms).ceil() * wave_operations / (full_rate * tile.speed);
+        let is_on_tensor_cores = matches!(self.pipe, Pipe::Half | Pipe::Tf32);
+        let speed = if is_on_tensor_cores { tile.tensor_speed } else { tile.speed };
+        let in_waves = (blocks / sms).ceil() * wave_operations / (full_rate * speed);
         let outputs = self.m as f64 * self.n as f64 * self.batch as f64;
         let at_peak = 2.0 * outputs * self.k as f64 / (self.speedup * self.pipe.peak(gpu));
         let moving = transfer(bytes, gpu.copy_gbs) as f64;
         let mut nanos = in_waves.max(at_peak).max(moving);
         if parts > 1 {
-            // A second kernel adds the parts up, which are written and read in FP32.
-            nanos += 2.0 * 4.0 * outputs * parts as f64 / gpu.copy_gbs;
+            // A second kernel adds the parts up, which go through the L2 in FP32.
+            let l2_gbs = sms * gpu.l2_bytes_per_cycle * gpu.cycles_per_second() / 1e9;
+            nanos += 2.0 * 4.0 * outputs * parts as f64 / l2_gbs;
             nanos += micros(figures.graph_node_us) as f64;
         }
         let share = (blocks / sms).max(moving / nanos.max(1.0)).min(1.0);
