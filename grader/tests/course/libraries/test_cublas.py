@@ -389,3 +389,21 @@ def test_copies_take_leading_dimensions():
     row = torch.zeros(N, 2)
     call(cublas.cublasGetVectorAsync, N, 4, a, a.ld, row, 2, 0)
     assert row[:, 0].equal(values[:, 0]) and not row[:, 1].any()
+
+
+@pytest.mark.parametrize(
+    "setting, value",
+    [("Stream_v2", 2), ("PointerMode_v2", 1), ("MathMode", 19), ("AtomicsMode", 1)],
+)
+def test_a_setting_is_given_back(handle, setting, value):
+    call(getattr(cublas, f"cublasSet{setting}"), handle, value)
+    given = host(0, torch.int64)
+    call(getattr(cublas, f"cublasGet{setting}"), handle, given)
+    assert given == value
+
+
+def test_a_workspace_is_aligned_and_as_long_as_it_is_said_to_be(handle):
+    workspace = Array(torch.zeros(100))
+    call(cublas.cublasSetWorkspace_v2, handle, workspace, 400)
+    assert status(cublas.cublasSetWorkspace_v2, handle, workspace, 404) == INVALID_VALUE
+    assert status(cublas.cublasSetWorkspace_v2, handle, workspace.pointer + 4, 4) == INVALID_VALUE

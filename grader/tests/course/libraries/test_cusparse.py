@@ -131,3 +131,23 @@ def test_bad_arguments_get_their_statuses(handle):
         arguments = [*good[:index], value, *good[index + 1 :]]
         assert status(cusparse.cusparseSpMV, *arguments) == expected
     y.expect(y.values, 0)
+
+
+@forms
+def test_a_descriptor_gives_its_size_and_takes_other_arrays(handle, form):
+    a = Sparse([M, K], torch.float32, form)
+    sizes = torch.zeros(4, dtype=torch.int64)
+    call(cusparse.cusparseSpMatGetSize, a.descriptor, *sizes[:3].split(1))
+    call(cusparse.cusparseSpMatGetValues, a.descriptor, sizes[3:])
+    assert sizes.tolist() == [M, K, a.dense.count_nonzero(), a.arrays[2].pointer]
+    a.arrays = [Array(array.stored) for array in a.arrays]
+    setter = cusparse.cusparseCooSetPointers if form == "Coo" else cusparse.cusparseCsrSetPointers
+    if form == "Csc":
+        assert status(setter, a.descriptor, *a.arrays) == INVALID_VALUE
+        return
+    call(setter, a.descriptor, *a.arrays)
+    x = Array(random([K], torch.float32))
+    y = Array(torch.zeros(M))
+    one = host(1, torch.float32)
+    multiply("SpMV", handle, 0, one, a.descriptor, dense_vector(x), one, dense_vector(y), 0, 0)
+    y.expect(a.dense @ x.values)
