@@ -188,7 +188,8 @@ impl Trial<'_> {
     fn screen(&self, text: &str, solutions_ptx: Option<&[String]>) -> Screened {
         let Some(problem) = self.cuda_problem() else { return Screened::Undecided };
         let outcome = self.with_answer(problem, text, |answer| {
-            if solutions_ptx == Some(&ptx_of(answer)) {
+            // The PTX says nothing of a change to host code.
+            if !answer.is_host_function() && solutions_ptx == Some(&ptx_of(answer)) {
                 return Ok(Screened::SameCode);
             }
             for case in problem.small_cases(self.seed) {
