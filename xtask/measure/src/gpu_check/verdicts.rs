@@ -69,10 +69,10 @@ fn seconds(report: &Report, basis: Basis) -> Option<f64> {
 impl Part for Verdicts {
     type Row = Checked;
 
-    /// A configuration never meets a card. Nor does a Rust program, which would need rustc too.
+    /// A configuration never meets a card. Nor does Rust or Python, which the archive lacks.
     fn items(&self) -> Result<Vec<String>> {
         let is_cuda = |exercise: &&Exercise| match &exercise.grading {
-            Grading::Kernel(_) => true,
+            Grading::Kernel(task) => task.extension == "cu",
             Grading::Program(task) => task.extension == "cu",
             Grading::Config(_) => false,
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use warpcamp::course;
-use warpcamp_exercise::{Exercise, Generation, Kernels, Stop, Submission};
+use warpcamp_exercise::{Exercise, Generation, KernelTask, Kernels, Language, Stop, Submission};
 use warpcamp_launch::{
     Arg, Call, Device, DeviceCode, Emulated, HostBuffer, Job, Profile, sampling,
 };
@@ -62,8 +62,9 @@ pub fn generation_of(item: &str) -> Result<Generation> {
 
 /// Those whose kernels can be launched without host code.
 fn kernel_exercises() -> impl Iterator<Item = &'static Exercise> {
-    course::exercises()
-        .filter(|exercise| exercise.kernel_task().is_some_and(|task| !task.problem.needs_solve()))
+    let is_device_code =
+        |task: &KernelTask| task.language() == Language::Cuda && !task.problem.needs_solve();
+    course::exercises().filter(move |exercise| exercise.kernel_task().is_some_and(is_device_code))
 }
 
 impl Workload {

@@ -111,6 +111,8 @@ fn the_archive_records_a_card_and_the_recording_is_a_test() {
 fn verdicts(machine: &Machine) {
     expect(&mut machine.recording("--part solutions vector-add"), 0, "solutions 1 of 1");
     expect(&mut machine.recording("--part starters vector-add"), 0, "starters 1 of 1");
+    // The archive has no Python.
+    expect(&mut machine.recording("triton-add"), 1, "no item called `triton-add`");
     assert!(machine.read("card.toml").contains("release 13.2"));
     let file = "solutions-only-vector-add.csv";
     assert!(
