@@ -11,7 +11,7 @@ pub enum Error {
     File(#[from] FileError),
     #[error("{} cannot be used: {cause}", path.display())]
     Malformed { path: PathBuf, cause: Box<dyn std::error::Error + Send + Sync> },
-    #[error("the course's kernels cannot run this model: {0}")]
+    #[error("the course's kernels cannot run this model")]
     Unsupported(#[from] Unsupported),
     #[error("the model's weights have no tensor `{0}`")]
     MissingTensor(String),

@@ -128,7 +128,7 @@ fn what_cannot_be_run_is_refused_with_its_cause() {
         let desk = Desk::with(Tiny::PLAIN);
         spoil(&desk);
         let told = desk.run(arguments, 2).stderr;
-        assert!(told.contains(cause), "{told}");
+        assert_eq!(told.matches(cause).count(), 1, "{told}");
     };
     refuses(&|_| {}, "", "the prompt is empty");
     refuses(&|_| {}, "warps --tokens 60", "64 in all");
