@@ -17,21 +17,31 @@ use crate::progress::Progress;
 /// The one to emulate with. If there is none, a user at a terminal is offered the pinned one.
 pub fn require(progress: &Progress) -> Result<Environment> {
     let store = progress.store()?;
-    if let Some(environment) = find(&store, progress)? {
-        return Ok(environment);
+    find(&store, progress)?.map_or_else(|| offer(&store, progress), Ok)
+}
+
+/// The same for the one to grade with.
+pub fn require_for_grading(progress: &Progress) -> Result<Environment> {
+    let store = progress.store()?;
+    match Environment::require(&store) {
+        Err(Error::NotInstalled) => offer(&store, progress),
+        found => Ok(found?),
     }
+}
+
+fn offer(store: &Store, progress: &Progress) -> Result<Environment> {
     progress.clear();
     if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
         return Err(Error::NotInstalled.into());
     }
-    write!(std::io::stderr(), "This needs {}\nInstall it now? [Y/n] ", description(&store))?;
+    write!(std::io::stderr(), "This needs {}\nInstall it now? [Y/n] ", description(store))?;
     let mut answer = String::new();
     let has_answered = std::io::stdin().read_line(&mut answer)? > 0;
     if !has_answered || !["", "y", "yes"].contains(&&*answer.trim().to_lowercase()) {
         return Err(Error::NotInstalled.into());
     }
     store.fetch(Bundle::Nvcc)?;
-    install(&store, None, progress)
+    install(store, None, progress)
 }
 
 /// Leaves an environment that works. The pinned one is installed if it is missing or damaged.

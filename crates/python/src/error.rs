@@ -20,7 +20,7 @@ pub enum Error {
         Pins::get().download_bytes() >> 20
     )]
     NotInstalled,
-    #[error("WARPCAMP_PYTHON cannot be used: {0}")]
+    #[error("WARPCAMP_PYTHON cannot be used: {0}. Unset it, and the pinned environment is used")]
     Misfit(Box<Misfit>),
     #[error("cannot start {}: {reason}", python.display())]
     Interpreter { python: PathBuf, reason: String },

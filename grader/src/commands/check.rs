@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use warpcamp_exercise::{
-    Attachment, Attempt, Exercise, Grading, OneSize, Report, Size, Submission, Verdict,
+    Attachment, Attempt, Exercise, Grading, Language, OneSize, Report, Size, Submission, Verdict,
 };
 use warpcamp_launch::DeviceSpec;
 use warpcamp_workspace::Workspace;
@@ -14,7 +14,7 @@ use super::sweep::{self, HOW_TO_TAKE_A_MACRO};
 use crate::cli::Check;
 use crate::devices::LazyDevices;
 use crate::progress::Progress;
-use crate::{Status, course, files, here, render};
+use crate::{Status, course, files, here, python, render};
 
 /// What is to be checked.
 pub(super) struct Subject {
@@ -87,6 +87,9 @@ impl<'a> Checker<'a> {
             machine: &self.machine,
             progress: &|stage| self.progress.stage(&doing, stage),
         };
+        if Language::of_name(&submission.name) == Some(Language::Python) {
+            python::require_for_grading(self.progress)?;
+        }
         let saves_arrays = self.arguments.out.is_some() && self.subjects.len() == 1;
         let at_size = |size: &Size| {
             let mut one = OneSize::new(exercise, size, attempt.seed)

@@ -105,7 +105,7 @@ fn write(page: &mut Page, dialog: &Dialog, session: &Session) -> (&'static str, 
         }
         Dialog::Replace(attempt) => {
             let with = attempt.map_or("the starter".into(), |it| format!("attempt {}", it + 1));
-            let file = exercise.file_name();
+            let file = session.workspace.file_name(exercise);
             page.say(
                 &format!("Replace `{file}` with {with}? Your edit is backed up first."),
                 PLAIN,

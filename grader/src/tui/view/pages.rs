@@ -1,7 +1,7 @@
 //! The task, the history, and the comparisons of two attempts and with the solution.
 
 use similar::{ChangeTag, TextDiff};
-use warpcamp_exercise::Submission;
+use warpcamp_exercise::{Language, Submission};
 use warpcamp_text::decode;
 use warpcamp_workspace::duration;
 
@@ -112,9 +112,16 @@ pub fn solution(page: &mut Page, session: &Session) {
         );
         return page.say(&text, PLAIN);
     }
-    let text = |submission: &Submission| submission.source().map(|source| source.text).ok();
-    let mine = session.checked().and_then(|checked| text(&checked.submission));
     let ours = exercise.solution(workspace.seed());
+    let language = Language::of_name(&exercise.file_name());
+    let mine = session.checked().map(|checked| &checked.submission);
+    if mine.is_some_and(|mine| Language::of_name(&mine.name) != language) {
+        page.say("Yours is in another language, so this is the course's alone.", MUTED);
+        page.gap();
+        return ours.lines().for_each(|line| changed_line(page, ChangeTag::Equal, line));
+    }
+    let text = |submission: &Submission| submission.source().map(|source| source.text).ok();
+    let mine = mine.and_then(text);
     let lines = |text: &str| text.lines().map(String::from).collect::<Vec<_>>();
     let (mine, ours) = (lines(mine.as_ref().unwrap_or(&ours)), lines(&ours));
     page.row(vec![piece("- yours", BAD), piece("   + the course's", GOOD)]);

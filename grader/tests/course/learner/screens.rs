@@ -10,7 +10,7 @@ use ratatui::style::Color;
 use tempfile::TempDir;
 use warpcamp::learner::{Checked, News, Roof, Session};
 use warpcamp::tui::{App, Errand, draw};
-use warpcamp_exercise::{Report, Submission, WorkUnit};
+use warpcamp_exercise::{Language, Report, Submission, WorkUnit};
 use warpcamp_launch::{CodeInstruction, CodeLine, MachineCode};
 use warpcamp_model::Metric;
 use warpcamp_workspace::Workspace;
@@ -36,7 +36,8 @@ impl Desk {
     /// As if the file had been saved and checked, three days ago.
     fn save(&mut self, text: &str, report: Report) -> &mut Self {
         let Session { workspace, exercise, .. } = &self.app.session;
-        fs::write(workspace.file(exercise), text).unwrap();
+        let name = exercise.file_name_in(Language::of_text(text));
+        fs::write(workspace.file(exercise).with_file_name(&name), text).unwrap();
         workspace.record_check(exercise, text.as_bytes(), &report).unwrap();
         let journal = workspace.root().join("progress.jsonl");
         let then = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(73);
@@ -46,7 +47,7 @@ impl Desk {
         };
         fs::write(&journal, read(&journal).lines().map(age).collect::<String>()).unwrap();
 
-        let submission = Submission::of_text(&exercise.file_name(), text);
+        let submission = Submission::of_text(&name, text);
         let roof = Some(Roof { bytes_per_second: 1.34e12, flops_per_second: 19e12 });
         self.app.hear(News::Saved(exercise));
         self.app.hear(News::Checked(Box::new(Checked { report, submission, roof, saved: None })));
@@ -170,6 +171,16 @@ fn the_solution_waits_for_a_pass() {
     desk.save(STRIDED, sample::timed(0.2)).press("c");
     mentions(&desk.text(), "Once you pass");
     assert!(!desk.text().contains("blockDim"));
+}
+
+#[test]
+fn an_answer_in_python_is_called_by_its_own_name_and_not_compared_with_cuda() {
+    let mut desk = Desk::new();
+    desk.save("import triton\ndef solve(n, x, y): ...\n", sample::timed(0.9)).press("c");
+    mentions(&desk.text(), "blockDim");
+    assert!(!desk.text().contains("import triton"));
+    desk.press("R");
+    mentions(&desk.text(), "Replace scale.py");
 }
 
 #[test]
