@@ -3,6 +3,8 @@
 pub mod capstone;
 pub mod cublas_gemm;
 pub mod cublas_mixed;
+pub mod cudnn_conv;
+pub mod cufft_filter;
 pub mod cusparse_solve;
 pub mod data_parallel;
 pub mod first_program;

@@ -28,12 +28,17 @@ impl PointerMode {
         if self == Self::Device {
             return Ok(Scalar::Device(Array::packed(name, address, ty, 1)));
         }
-        let bytes = session.memory.read_array(In::<u8>::new(address), ty.bytes() as usize)?;
-        let mut values: Vec<f64> = Vec::new();
-        ty.decode(&bytes, &mut values);
-        if let Some(ledger) = &mut session.recorder.ledger {
-            ledger.note_values(&(values[0] as f32).to_le_bytes());
-        }
-        Ok(Scalar::Host(values[0]))
+        host_scalar(session, ty, address).map(Scalar::Host)
     }
+}
+
+/// It reaches the GPU as a kernel's argument would.
+pub fn host_scalar(session: &mut Session, ty: DataType, address: u64) -> CallResult<f64> {
+    let bytes = session.memory.read_array(In::<u8>::new(address), ty.bytes() as usize)?;
+    let mut values: Vec<f64> = Vec::new();
+    ty.decode(&bytes, &mut values);
+    if let Some(ledger) = &mut session.recorder.ledger {
+        ledger.note_values(&(values[0] as f32).to_le_bytes());
+    }
+    Ok(values[0])
 }

@@ -1,5 +1,6 @@
-//! cuBLAS and cuSPARSE.
+//! The math libraries. This file has cuBLAS and cuSPARSE.
 
+mod cufft_cudnn;
 mod exercises;
 
 use crate::cards::MockCard;

@@ -4,6 +4,7 @@ use super::operands::{Factor, TensorArgument, blended};
 use super::tensors::data_type;
 use super::{Context, declare_descriptor, submit};
 use crate::api::prelude::*;
+use crate::api::scalars::host_scalar;
 use crate::state::descriptors::{Descriptor, Handle};
 use crate::work::routines::dnn::{Arithmetic, Layer, Operation, Output};
 
@@ -33,12 +34,10 @@ fn fill(
     session: &mut Session,
     context: Handle<Context>,
     y: TensorArgument,
-    value: In<u8>,
+    value: u64,
 ) -> CallResult {
     let y = y.named(session, "y")?.array();
-    let mut values = Vec::new();
-    y.ty.decode(&session.memory.read_array(value, y.ty.bytes() as usize)?, &mut values);
-    let operation = Operation::Fill(values[0]);
+    let operation = Operation::Fill(host_scalar(session, y.ty, value)?);
     submit(session, context, Layer::new(operation, vec![], Output::replacing(y)))
 }
 

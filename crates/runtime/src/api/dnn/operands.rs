@@ -2,6 +2,7 @@
 
 use super::tensors::{self, TensorHandle};
 use crate::api::prelude::*;
+use crate::api::scalars::host_scalar;
 use crate::work::routines::dnn::{Output, Tensor};
 use crate::work::routines::{Array, DataType};
 
@@ -42,10 +43,7 @@ impl Argument for Factor {
 
 impl Factor {
     pub fn read(self, session: &mut Session, ty: DataType) -> CallResult<f64> {
-        match ty {
-            DataType::F64 => session.memory.read(In::<f64>::new(self.0)),
-            _ => session.memory.read(In::<f32>::new(self.0)).map(f64::from),
-        }
+        host_scalar(session, if ty == DataType::F64 { ty } else { DataType::F32 }, self.0)
     }
 }
 

@@ -91,6 +91,8 @@ struct Access {
     array: &'static str,
     ty: DataType,
     touch: Touch,
+    /// Of all its elements, some of which may share an address.
+    bytes: u64,
     /// It is a read of bytes of which none had been written.
     is_blank: bool,
 }
@@ -236,7 +238,7 @@ impl<'a> Operands<'a> {
         let is_output = |access: &Access| access.array == output && access.touch.usage.writes();
         let written = self.ranges(is_output);
         let writes = self.accesses.iter().filter(|access| is_output(access));
-        if writes.map(|access| total(&access.touch.ranges)).sum::<u64>() > total(&written) {
+        if writes.map(|access| access.bytes).sum::<u64>() > total(&written) {
             self.hazards.push(Hazard::WrittenTwice { output });
         }
         for &input in inputs {
@@ -328,7 +330,8 @@ impl<'a> Operands<'a> {
                 if usage.reads() { ledger.upload(&bytes) } else { ledger.download(&bytes) }
             }
         }
-        self.accesses.push(Access { array: array.name, ty: array.ty, touch, is_blank });
+        let bytes = array.count() * array.ty.bytes();
+        self.accesses.push(Access { array: array.name, ty: array.ty, touch, bytes, is_blank });
         Ok(())
     }
 }
