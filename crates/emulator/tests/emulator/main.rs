@@ -9,6 +9,7 @@ mod faults;
 mod float;
 mod formats;
 mod fuel;
+mod hand_written;
 mod harness;
 mod instruction;
 mod integer;

@@ -78,11 +78,13 @@ impl<'a> Decoder<'a> {
     }
 
     fn call_builtin(&mut self, name: &str, args: &[FrameSpan], results: &[FrameSpan]) -> Lowered {
-        let (builtin, arg_bytes, result_bytes): (_, &[u32], _) = match name {
-            "vprintf" => (Builtin::Printf, &[8, 8], 4),
-            "__assertfail" => (Builtin::AssertFail, &[8, 8, 4, 8, 8], 0),
-            "malloc" => (Builtin::Malloc, &[8], 8),
-            "free" => (Builtin::Free, &[8], 0),
+        let (op, arg_bytes, result_bytes): (_, &[u32], _) = match name {
+            "vprintf" => (Op::Builtin(Builtin::Printf), &[8, 8], 4),
+            "__assertfail" => (Op::Builtin(Builtin::AssertFail), &[8, 8, 4, 8, 8], 0),
+            "malloc" => (Op::Builtin(Builtin::Malloc), &[8], 8),
+            "free" => (Op::Builtin(Builtin::Free), &[8], 0),
+            // The runtime makes a condition's handle the address of its value.
+            "cudaGraphSetConditional" => (Op::Store(Access::plain(Space::Global, 0, 4)), &[8, 4], 0),
             _ => return None,
         };
         if args.iter().map(|span| &span.bytes).ne(arg_bytes) {
@@ -97,7 +99,7 @@ impl<'a> Decoder<'a> {
             self.push(Op::Load(arg), words, frame.clone());
         }
         let value = self.temporaries(result_bytes as usize / 4);
-        self.push(Op::Builtin(builtin), value.clone(), uses);
+        self.push(op, value.clone(), uses);
         if let [result] = results {
             if result.bytes != result_bytes || result_bytes == 0 {
                 return None;

@@ -141,7 +141,7 @@ impl<'a> Decoder<'a> {
                     self.declare_registers(name, *ty, *numbered)
                 }
                 Statement::Variable(variable) => self.declare_variable(variable),
-                Statement::BranchTargets { .. } => {}
+                Statement::BranchTargets { .. } | Statement::VectorRegister { .. } => {}
                 Statement::Label(name) => {
                     self.enter(self.label(name).expect("it was declared above"))
                 }

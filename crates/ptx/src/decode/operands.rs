@@ -217,6 +217,15 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn mov(&mut self, modifiers: &mut Modifiers, operands: &'a [Operand]) -> Lowered {
         let ty = modifiers.ty()?;
+        if let count @ 2.. = modifiers.vector_length() {
+            let [to, from] = operands else { return None };
+            let from = self.sources(items(from), &vec![ty; count])?.concat();
+            let to = self.targets_of(items(to), ty).filter(|to| to.len() == count)?.concat();
+            // The two may share registers, as in a swap.
+            let staged = self.temporaries(from.len());
+            self.copy(&staged, &from)?;
+            return self.copy(&to, &staged);
+        }
         let part = |count: usize| {
             let bits = ty.bytes() * 8 / count.max(1) as u32;
             ([2, 4].contains(&count) && bits >= 8).then_some(Ty { bits, ..Ty::B32 })

@@ -4,6 +4,7 @@
 //! implement is reported with its line instead of failing the whole module.
 
 mod debug_info;
+mod expand;
 mod lexer;
 mod parser;
 
@@ -86,6 +87,8 @@ pub struct Function {
     pub is_kernel: bool,
     pub params: Vec<Variable>,
     pub results: Vec<Variable>,
+    /// The names of those of them that the text declares as registers.
+    pub registers: Vec<String>,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
     /// From `__cluster_dims__`.
@@ -104,6 +107,11 @@ pub enum Statement {
         ty: Ty,
         name: String,
         numbered: bool,
+    },
+    /// It follows the registers of its elements: `name.x`, `name.y`, …
+    VectorRegister {
+        name: String,
+        elements: usize,
     },
     Variable(Variable),
     Label(String),
@@ -131,6 +139,8 @@ pub enum Operand {
     Offset(String, i64),
     /// `!p`
     Not(String),
+    /// `-a`
+    Negated(String),
     /// `d|p`
     Pair(String, String),
     Number(Number),

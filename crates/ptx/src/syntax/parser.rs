@@ -10,6 +10,21 @@ use super::{
 use crate::types::{Space, Ty};
 
 const MAX_NESTING: u32 = 64;
+/// In one declaration such as `.reg .v4 .f32 v<8>`.
+const MAX_VECTOR_REGISTERS: u32 = 4096;
+/// Those of constant expressions, each with its precedence.
+const OPERATORS: [(&[u8], u32); 9] = [
+    (b"|", 1),
+    (b"^", 2),
+    (b"&", 3),
+    (b"<<", 4),
+    (b">>", 4),
+    (b"+", 5),
+    (b"-", 5),
+    (b"*", PRODUCT),
+    (b"/", PRODUCT),
+];
+const PRODUCT: u32 = 6;
 
 type Parsed<T> = Result<T, ParseError>;
 
@@ -25,6 +40,7 @@ pub fn parse(text: &str) -> Parsed<Unit> {
     while parser.peek() != Token::End {
         parser.top_level()?;
     }
+    super::expand::expand(&mut parser.unit);
     match parser.debug.local_arrays() {
         Ok(local_arrays) => Ok(Unit { local_arrays, ..parser.unit }),
         Err(_) => parser.fail("sound debug information"),
@@ -111,15 +127,12 @@ impl<'a> Parser<'a> {
     }
 
     fn function(&mut self, is_kernel: bool) -> Parsed<Function> {
-        let results = self.parameters()?;
+        let mut registers = Vec::new();
+        let results = self.parameters(&mut registers)?;
         let name = self.word()?;
-        let mut function = Function {
-            name,
-            is_kernel,
-            results,
-            params: self.parameters()?,
-            ..Function::default()
-        };
+        let params = self.parameters(&mut registers)?;
+        let mut function =
+            Function { name, is_kernel, results, params, registers, ..Function::default() };
         self.origin = None;
         loop {
             match self.next() {
@@ -143,14 +156,21 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn parameters(&mut self) -> Parsed<Vec<Variable>> {
+    /// Adds the names of those that are registers to `registers`.
+    fn parameters(&mut self, registers: &mut Vec<String>) -> Parsed<Vec<Variable>> {
         if !self.eat(b'(') {
             return Ok(Vec::new());
         }
         self.list(b')', |parser| {
-            let Token::Directive("param") = parser.next() else { return parser.fail("`.param`") };
+            let Token::Directive(space @ ("param" | "reg")) = parser.next() else {
+                return parser.fail("`.param` or `.reg`");
+            };
             let shape = parser.shape(Space::Param)?;
-            parser.declarator(&shape)
+            let variable = parser.declarator(&shape)?;
+            if space == "reg" {
+                registers.push(variable.name.clone());
+            }
+            Ok(variable)
         })
     }
 
@@ -198,7 +218,7 @@ impl<'a> Parser<'a> {
     fn declarator(&mut self, shape: &Variable) -> Parsed<Variable> {
         let mut variable = Variable { name: self.word()?, ..shape.clone() };
         while self.eat(b'[') {
-            let length = if self.peek() == Token::Mark(b']') { 0 } else { self.integer()? };
+            let length = if self.peek() == Token::Mark(b']') { 0 } else { self.expression(0, 0)? };
             variable.bytes = variable.bytes.saturating_mul(length as u64);
             self.expect(b']')?;
         }
@@ -272,15 +292,39 @@ impl<'a> Parser<'a> {
     }
 
     fn registers(&mut self) -> Parsed<Vec<Statement>> {
-        let ty = self.shape(Space::Local)?.ty;
-        self.list(b';', |parser| {
+        let Variable { ty, bytes, .. } = self.shape(Space::Local)?;
+        let elements = (bytes / u64::from(ty.bytes().max(1))) as usize;
+        let declarations = self.list(b';', |parser| {
             let name = parser.word()?;
-            let numbered = parser.eat(b'<');
-            if numbered {
-                parser.skip_past(b'>')?;
+            if !parser.eat(b'<') {
+                return Ok((name, None));
             }
-            Ok(Statement::Registers { ty, name, numbered })
-        })
+            let count = parser.small()?;
+            parser.expect(b'>')?;
+            Ok((name, Some(count)))
+        })?;
+        let mut statements = Vec::new();
+        for (name, count) in declarations {
+            let vectors = match count {
+                _ if elements < 2 => {
+                    statements.push(Statement::Registers { ty, name, numbered: count.is_some() });
+                    continue;
+                }
+                None => vec![name],
+                Some(count @ ..=MAX_VECTOR_REGISTERS) => {
+                    (0..count).map(|number| format!("{name}{number}")).collect()
+                }
+                Some(_) => return self.fail("fewer vector registers"),
+            };
+            for name in vectors {
+                for axis in &["x", "y", "z", "w"][..elements] {
+                    let name = format!("{name}.{axis}");
+                    statements.push(Statement::Registers { ty, name, numbered: false });
+                }
+                statements.push(Statement::VectorRegister { name, elements });
+            }
+        }
+        Ok(statements)
     }
 
     fn label(&mut self, name: String) -> Parsed<Option<Statement>> {
@@ -336,7 +380,8 @@ impl<'a> Parser<'a> {
             self.next();
         }
         let start = self.at;
-        let operands = self.list(b';', |parser| parser.operand(0)).or_else(|_| {
+        let has_lists = opcode.starts_with("call");
+        let operands = self.list(b';', |parser| parser.operand(0, has_lists)).or_else(|_| {
             self.at = start;
             self.skip_past(b';').map(|()| vec![Operand::Unread])
         })?;
@@ -349,12 +394,13 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn operand(&mut self, depth: u32) -> Parsed<Operand> {
+    /// Unless it `has_lists`, parentheses hold a constant expression.
+    fn operand(&mut self, depth: u32, has_lists: bool) -> Parsed<Operand> {
         self.limit(depth)?;
-        let inner = |parser: &mut Self| parser.operand(depth + 1);
+        let inner = |parser: &mut Self| parser.operand(depth + 1, false);
         Ok(if self.eat(b'{') {
             Operand::Vector(self.list(b'}', inner)?)
-        } else if self.eat(b'(') {
+        } else if has_lists && self.eat(b'(') {
             Operand::List(self.list(b')', inner)?)
         } else if self.eat(b'!') {
             Operand::Not(self.word()?)
@@ -364,7 +410,7 @@ impl<'a> Parser<'a> {
                     handle if self.eat(b',') => Operand::Texel(handle, Box::new(inner(self)?)),
                     base => Operand::Address(Some(base), self.offset()?),
                 },
-                _ => Operand::Address(None, self.integer()?.wrapping_add(self.offset()?)),
+                _ => Operand::Address(None, self.expression(0, 0)?),
             };
             self.expect(b']')?;
             address
@@ -375,14 +421,64 @@ impl<'a> Parser<'a> {
                 (name, offset) => Operand::Offset(name, offset),
             }
         } else {
-            Operand::Number(self.number()?)
+            let first_digits = self.at + usize::from(self.peek() == Token::Mark(b'-'));
+            match self.tokens[first_digits].0 {
+                Token::Word(name) => {
+                    self.at = first_digits + 1;
+                    Operand::Negated(name.into())
+                }
+                Token::Number(Number::F32(_) | Number::F64(_)) => Operand::Number(self.number()?),
+                _ => Operand::Number(Number::Int(self.expression(0, 0)?)),
+            }
+        })
+    }
+
+    /// A constant expression of integers, up to an operator of less than this precedence.
+    fn expression(&mut self, precedence: u32, depth: u32) -> Parsed<i64> {
+        self.limit(depth)?;
+        let mut value = if self.eat(b'(') {
+            let inner = self.expression(0, depth + 1)?;
+            self.expect(b')')?;
+            inner
+        } else if self.eat(b'-') {
+            self.expression(PRODUCT + 1, depth + 1)?.wrapping_neg()
+        } else if self.eat(b'~') {
+            !self.expression(PRODUCT + 1, depth + 1)?
+        } else {
+            self.integer()?
+        };
+        while let Some((marks, own)) = self.operator().filter(|&(_, own)| own >= precedence) {
+            self.at += marks.len();
+            let right = self.expression(own + 1, depth + 1)?;
+            // What these two make of a negative number depends on whether its type is signed.
+            let is_natural = value >= 0 && right >= 0;
+            value = match marks {
+                b"|" => value | right,
+                b"^" => value ^ right,
+                b"&" => value & right,
+                b"+" => value.wrapping_add(right),
+                b"-" => value.wrapping_sub(right),
+                b"*" => value.wrapping_mul(right),
+                b"<<" if (0..64).contains(&right) => value << right,
+                b">>" if is_natural && right < 64 => value >> right,
+                b"/" if is_natural && right > 0 => value / right,
+                _ => return self.fail("a simpler constant expression"),
+            };
+        }
+        Ok(value)
+    }
+
+    fn operator(&self) -> Option<(&'static [u8], u32)> {
+        let next = self.tokens[self.at..].iter().map(|&(token, _)| token);
+        OPERATORS.into_iter().find(|(marks, _)| {
+            marks.iter().map(|&mark| Token::Mark(mark)).eq(next.clone().take(marks.len()))
         })
     }
 
     fn offset(&mut self) -> Parsed<i64> {
         let mut sum = 0i64;
         while self.eat(b'+') || self.peek() == Token::Mark(b'-') {
-            sum = sum.wrapping_add(self.integer()?);
+            sum = sum.wrapping_add(self.expression(PRODUCT, 0)?);
         }
         Ok(sum)
     }
