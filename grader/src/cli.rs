@@ -1,7 +1,8 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use warpcamp_exercise::Size;
@@ -18,6 +19,21 @@ use crate::commands::sweep::{self, Sweep};
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
+}
+
+impl Cli {
+    /// Ends the process if the command line is wrong, or asks for help.
+    pub fn of_process() -> Self {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        // A link of this name stands in for the compiler.
+        if words.first().is_some_and(|own| Path::new(own).ends_with("nvcc")) {
+            words.splice(..1, ["warpcamp", "nvcc", "--"].map(OsString::from));
+        } else if words.get(1).is_some_and(|command| command == "run") {
+            let rest = words.split_off(2);
+            words.extend(commands::run::pasted::respell(rest));
+        }
+        Self::parse_from(words)
+    }
 }
 
 #[derive(Subcommand)]
@@ -101,6 +117,8 @@ pub enum Command {
     Setup(commands::setup::Arguments),
     #[command(flatten)]
     Run(commands::run::Command),
+    /// NVIDIA's nvcc, building for the emulator: for a project's own Makefile or CMakeLists
+    Nvcc(commands::nvcc::Nvcc),
     #[command(flatten)]
     Export(commands::export::Command),
     #[command(flatten)]

@@ -21,7 +21,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
 
 /// The process's exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +33,7 @@ enum Status {
 }
 
 pub fn main() -> ExitCode {
-    let command = cli::Cli::parse().command;
+    let command = cli::Cli::of_process().command;
     // A panic is a fault of ours, and its usual status of 101 is not one that we document.
     let outcome =
         std::panic::catch_unwind(|| limit_threads().and_then(|()| commands::run(command)));

@@ -9,15 +9,17 @@ use anyhow::{Context, Result};
 use crate::command::{cargo, execute, output, root, tested_program};
 
 /// Programs, each with the Debian package that has it.
-const SYSTEM_PROGRAMS: [(&str, &str); 16] = [
+const SYSTEM_PROGRAMS: [(&str, &str); 18] = [
     ("g++", "g++"),
     ("addr2line", "binutils"),
     ("chromium", "chromium"),
     ("chromedriver", "chromium-driver"),
     ("clangd", "clangd"),
+    ("cmake", "cmake"),
     ("f2py3", "python3-numpy"),
     ("git", "git"),
     ("jq", "jq"),
+    ("make", "make"),
     ("munged", "munge"),
     ("npm", "npm"),
     ("prometheus", "prometheus"),

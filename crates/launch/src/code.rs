@@ -187,6 +187,12 @@ impl Function {
 
 /// A kernel's name in the source, without its namespace, and without a long template's arguments.
 pub fn short_name(symbol: &str) -> String {
+    // In relocatable code, a static kernel's symbol follows the length and the name of its module.
+    let without_module = symbol.strip_prefix("__nv_static_").and_then(|rest| {
+        let (length, rest) = rest.split_once('_')?;
+        rest.get(length.parse::<usize>().ok()? + 1..)
+    });
+    let symbol = without_module.unwrap_or(symbol);
     let options = DemangleOptions::new().no_params().no_return_type();
     let full = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
     let Some(full) = full.and_then(|full| full.demangle_with_options(&options).ok()) else {

@@ -99,6 +99,8 @@ cudaError_t describe(Texture& texture, const cudaResourceDesc* resource) {
 
 }  // namespace
 
+cudaPitchedPtr memory_of(cudaArray_const_t array) { return array ? array->memory : cudaPitchedPtr{}; }
+
 EXPORT cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
                                                    cudaChannelFormatKind kind) {
   return {x, y, z, w, kind};
@@ -143,7 +145,10 @@ EXPORT cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* how) {
 EXPORT cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* format,
                                      cudaExtent extent, unsigned flags) {
   REQUIRE(array && format && extent.width > 0, "a pointer is null, or the width is 0");
-  if (flags & cudaArrayCubemap) return fail(__func__, cudaErrorNotSupported, "a cube map");
+  if (flags & cudaArrayCubemap) {
+    const bool has_faces = flags & cudaArrayLayered ? extent.depth % 6 == 0 : extent.depth == 6;
+    REQUIRE(extent.width == extent.height && has_faces, "a cube has six square faces");
+  }
   if (!is_valid(*format)) {
     return fail(__func__, cudaErrorInvalidChannelDescriptor,
                 "a texel must have 1, 2 or 4 equal channels of 8, 16 or 32 bits");
@@ -269,6 +274,10 @@ EXPORT cudaError_t cudaCreateTextureObject(cudaTextureObject_t* object,
   texture.has_normalised_coordinates = how->normalizedCoords;
   std::copy_n(how->addressMode, 3, texture.address_modes);
   std::copy_n(how->borderColor, 4, texture.border);
+  if (resource->resType == cudaResourceTypeArray && resource->res.array.array->flags & cudaArrayCubemap) {
+    if (how->seamlessCubemap) return fail(__func__, cudaErrorNotSupported, "a seamless cube map");
+    std::fill_n(texture.address_modes, 3, cudaAddressModeClamp);
+  }
   if (resource->resType == cudaResourceTypeLinear) std::fill_n(texture.border, 4, 0.0f);
   return forward(Call::warpcampTexture, object, &texture);
 }

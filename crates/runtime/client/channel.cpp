@@ -1,6 +1,7 @@
 #include "channel.h"
 
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -212,6 +213,14 @@ bool run_commands(Word& result) {
   }
 }
 
+// The address as the executable was linked, if it is in that: most are loaded somewhere else.
+Word as_linked(Word address) {
+  const link_map* const executable = _r_debug.r_map;
+  // Its code lies below its dynamic section.
+  const bool is_inside = address >= executable->l_addr && address < Word(executable->l_ld);
+  return is_inside ? address - executable->l_addr : address;
+}
+
 }  // namespace
 
 Trace Trace::here() {
@@ -224,7 +233,7 @@ Trace Trace::here() {
         int is_exact;
         const Word address = _Unwind_GetIPInfo(context, &is_exact);
         // A return address lies just after its call.
-        trace.frames[trace.count++] = address - !is_exact;
+        trace.frames[trace.count++] = as_linked(address - !is_exact);
         return trace.count < CAPACITY ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &trace);

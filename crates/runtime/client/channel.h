@@ -36,6 +36,9 @@ Word request(Call number, Arguments... arguments) {
   return call(number, {(Word)arguments...}, Trace::here());
 }
 
+// Ends the program, which has made a call that the emulator lacks.
+Word lacks(const char* call);
+
 // The address of the driver's call with this number, for cuGetProcAddress.
 Word entry_point(Word call, bool is_per_thread);
 

@@ -83,13 +83,48 @@ EXPORT cudaError_t cudaGraphAddChildGraphNode(NEW_NODE, cudaGraph_t child) {
 EXPORT cudaError_t cudaGraphAddMemAllocNode(NEW_NODE, cudaMemAllocNodeParams* how) {
   cudaMemPool_t pool;
   TRY(cudaDeviceGetDefaultMemPool(&pool, how->poolProps.location.id));
-  TRY(cudaMallocFromPoolAsync(&how->dptr, how->bytesize, pool, nullptr));
-  ADD(forward(Call::warpcampMemoryNode, stream, false));
+  ADD(cudaMallocFromPoolAsync(&how->dptr, how->bytesize, pool, stream));
 }
 
 EXPORT cudaError_t cudaGraphAddMemFreeNode(NEW_NODE, void* memory) {
-  ADD(cudaError_t(cudaFreeAsync(memory, stream)
-                      ?: forward(Call::warpcampMemoryNode, stream, true)));
+  ADD(cudaFreeAsync(memory, stream));
+}
+
+EXPORT cudaError_t cudaGraphAddNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                    const cudaGraphNode_t* after, const cudaGraphEdgeData*,
+                                    size_t count, cudaGraphNodeParams* how) {
+  REQUIRE(how, "the parameters are null");
+  // Each of the union's members starts with the fields of the older structure for its type.
+  switch (how->type) {
+    case cudaGraphNodeTypeKernel:
+      return cudaGraphAddKernelNode(node, graph, after, count,
+                                    reinterpret_cast<cudaKernelNodeParams*>(&how->kernel));
+    case cudaGraphNodeTypeMemcpy:
+      return cudaGraphAddMemcpyNode(node, graph, after, count, &how->memcpy.copyParams);
+    case cudaGraphNodeTypeMemset:
+      return cudaGraphAddMemsetNode(node, graph, after, count,
+                                    reinterpret_cast<cudaMemsetParams*>(&how->memset));
+    case cudaGraphNodeTypeHost:
+      ADD(cudaLaunchHostFunc(stream, how->host.fn, how->host.userData));
+    case cudaGraphNodeTypeGraph:
+      return cudaGraphAddChildGraphNode(node, graph, after, count, how->graph.graph);
+    case cudaGraphNodeTypeEmpty:
+      return cudaGraphAddEmptyNode(node, graph, after, count);
+    case cudaGraphNodeTypeMemAlloc:
+      return cudaGraphAddMemAllocNode(node, graph, after, count,
+                                      reinterpret_cast<cudaMemAllocNodeParams*>(&how->alloc));
+    case cudaGraphNodeTypeMemFree:
+      return cudaGraphAddMemFreeNode(node, graph, after, count, how->free.dptr);
+    case cudaGraphNodeTypeConditional: {
+      cudaConditionalNodeParams* const branch = &how->conditional;
+      // The program may keep this list for as long as the graph.
+      branch->phGraph_out = static_cast<cudaGraph_t*>(calloc(branch->size, sizeof(cudaGraph_t)));
+      ADD(forward(Call::warpcampConditional, stream, branch->handle, branch->type, branch->size,
+                  branch->phGraph_out));
+    }
+    default:
+      return fail(__func__, cudaErrorNotSupported, "a node for an event or a semaphore");
+  }
 }
 
 #undef ADD

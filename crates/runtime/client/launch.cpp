@@ -1,6 +1,7 @@
 // Launches.
 
 #include <cstdio>
+#include <cstring>
 #include <string>
 
 #include "runtime.h"
@@ -29,6 +30,15 @@ cudaError_t launch(const void* kernel, dim3 grid, dim3 block, void** arguments, 
                     {Word(kernel), grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
                      Word(stream), Word(arguments), is_cooperative, Word(cluster)},
                     trace));
+}
+
+// The program reads the file, so that warpcamp opens none on its word.
+bool read_file(const char* path, std::string& contents) {
+  FILE* file = fopen(path, "rb");
+  if (!file) return false;
+  for (int byte; (byte = getc(file)) != EOF;) contents += char(byte);
+  fclose(file);
+  return true;
 }
 
 }  // namespace
@@ -106,14 +116,26 @@ EXPORT cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const v
   return cudaSuccess;
 }
 
-// The program reads the file, so that warpcamp opens none on its word.
 EXPORT int cuModuleLoad(void* module, const char* path) {
-  FILE* file = fopen(path, "rb");
-  if (!file) return cudaErrorFileNotFound;
   std::string image;
-  for (int byte; (byte = getc(file)) != EOF;) image += char(byte);
-  fclose(file);
+  if (!read_file(path, image)) return cudaErrorFileNotFound;
   return forward(Call::cuModuleLoadData, module, image.c_str());
+}
+
+EXPORT int cuLinkAddFile_v2(void* link, int kind, const char* path, unsigned count, void* options,
+                            void* values) {
+  std::string image;
+  if (!read_file(path, image)) return cudaErrorFileNotFound;
+  return forward(Call::cuLinkAddData_v2, link, kind, image.c_str(), image.size(), path, count,
+                 options, values);
+}
+
+EXPORT int cuLinkComplete(void* link, char** image, size_t* bytes) {
+  if (!image) return cudaErrorInvalidValue;
+  TRY(forward(Call::warpcampLink, link));
+  *image = reinterpret_cast<char*>(channel::request(Call::warpcampLinked, link));
+  if (bytes) *bytes = strlen(*image) + 1;
+  return cudaSuccess;
 }
 
 EXPORT int cuLibraryLoadFromFile(void* library, const char* path, void*, void*, unsigned, void*,

@@ -11,6 +11,8 @@ struct UniqueId {
   channel::Word words[16];
 };
 
+channel::Word channel::lacks(const char* call) { return request(Call::warpcampLacks, call); }
+
 EXPORT int ncclCommInitRank(void* comm, int count, UniqueId id, int rank) {
   return channel::request(Call::warpcampInitRank, comm, count, id.words[0], rank);
 }

@@ -43,6 +43,7 @@ EXPORT cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int devic
     TAKE(maxSurface2D[axis], MaxSurface2DWidth + axis);
   }
   TAKE(maxTexture1D, MaxTexture1DWidth);
+  TAKE(maxTextureCubemap, MaxTextureCubemapWidth);
   TAKE(maxSurface1D, MaxSurface1DWidth);
   TAKE(totalConstMem, TotalConstantMemory);
   TAKE(major, ComputeCapabilityMajor);

@@ -17,6 +17,9 @@ static inline cudaError_t fail(const char* call, cudaError_t error, const char* 
   return forward(Call::warpcampFail, call, error, why);
 }
 
+// An array is pitched memory.
+__attribute__((visibility("hidden"))) cudaPitchedPtr memory_of(cudaArray_const_t array);
+
 #define REQUIRE(condition, why) \
   if (!(condition)) return fail(__func__, cudaErrorInvalidValue, why)
 

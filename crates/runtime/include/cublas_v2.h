@@ -7,6 +7,8 @@
 #include <library_types.h>
 #include <stdint.h>
 
+// Helpers such as those of NVIDIA's samples test for this.
+#define CUBLAS_API_H_
 #define CUBLAS_VER_MAJOR 13
 #define CUBLAS_VER_MINOR 3
 #define CUBLAS_VER_PATCH 0

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+// Helpers such as those of NVIDIA's samples test for this.
+#define CUSPARSEAPI
 #define CUSPARSE_VER_MAJOR 12
 #define CUSPARSE_VER_MINOR 7
 #define CUSPARSE_VER_PATCH 10

@@ -80,6 +80,12 @@ inline cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNo
   return cudaGraphAddDependencies(graph, from, to, nullptr, count);
 }
 
+inline cudaError_t cudaGraphAddNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                    const cudaGraphNode_t* after, size_t count,
+                                    cudaGraphNodeParams* how) {
+  return cudaGraphAddNode(node, graph, after, nullptr, count, how);
+}
+
 inline cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t* from, cudaGraphNode_t* to,
                                      size_t* count) {
   return cudaGraphGetEdges(graph, from, to, nullptr, count);

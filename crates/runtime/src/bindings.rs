@@ -65,6 +65,9 @@ pub fn exports() -> String {
         };
         cases += &format!("    case {number}: return {address};\n");
     }
+    for symbol in api::lacking_driver_calls() {
+        functions += &format!("EXPORT Word {symbol}() {{ return lacks(__func__); }}\n");
+    }
     format!(
         "{functions}Word channel::entry_point(Word call, bool is_per_thread) {{\n  \
          switch (call) {{\n{cases}  }}\n  return 0;\n}}\n"

@@ -7,6 +7,9 @@ use warpcamp_diagnostics::{Finding, Kind};
 
 use crate::gaps;
 
+/// How the names of the device runtime's calls start, in PTX.
+pub const DEVICE_RUNTIME_PREFIX: &str = "__cudaCDP2";
+
 /// How the names of NVIDIA's libraries start, in their headers and their functions.
 const LIBRARIES: [(&str, &str); 16] = [
     ("cudnn", "cuDNN"),
@@ -70,7 +73,7 @@ impl<'a> Cause<'a> {
             Self::MissingHeader(header)
         } else if says("separate compilation mode") {
             Self::LaunchOnDevice
-        } else if let Some((_, call)) = message.split_once("__cudaCDP2") {
+        } else if let Some((_, call)) = message.split_once(DEVICE_RUNTIME_PREFIX) {
             Self::DeviceRuntimeCall(
                 call.split(|c: char| !c.is_alphanumeric()).next().unwrap_or(call),
             )

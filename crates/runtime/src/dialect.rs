@@ -10,7 +10,7 @@ use warpcamp_toolchain::{Diagnostic, Error, Flags, Level, Object, Source, Toolch
 use crate::compile_errors::Cause;
 use crate::library::Backend;
 
-const DEVICE_RUNTIME: &str = "warpcamp/device_runtime.h";
+pub const DEVICE_RUNTIME: &str = "warpcamp/device_runtime.h";
 
 /// One translation unit.
 pub struct Unit {
@@ -72,7 +72,8 @@ fn in_any_dialect(toolchain: &Toolchain, sources: &[Source], flags: &Flags) -> R
     }
 
     // C++20 took names, such as `lerp`, that older programs define for themselves.
-    let mut older = Flags { is_cxx17: true, ..flags.clone() };
+    // CCCL needs at least C++17, whatever the user has asked for.
+    let mut older = Flags { standard: flags.standard.max(Some(17)), ..flags.clone() };
     let supplied = preludes(sources, &causes);
     older.preludes.extend(&supplied);
     let second = toolchain.compile_object(sources, &older)?;

@@ -32,7 +32,11 @@ handles! {
     ModuleHandle,
     /// A kernel or a variable: its address in the program, or a handle from the driver.
     SymbolHandle,
+    /// A link of device code that is under way.
+    LinkHandle,
     PoolHandle,
+    /// Memory that has no address until it is mapped.
+    PhysicalHandle,
     GraphHandle,
     NodeHandle,
     /// An instantiated graph.

@@ -51,7 +51,9 @@ pub const HEADERS: &[Header] = &[
     embed!("include", "warpcamp/old/standard.h"),
     embed!("include", "warpcamp/old/textures.h"),
     embed!("include", "warpcamp/old/thrust.h"),
+    embed!("include", "warpcamp/per_thread.h"),
     embed!("include", "warpcamp/random.h"),
+    embed!("include", "warpcamp/sobol.h"),
     embed!("include", "warpcamp_check.h"),
     embed!("include", "warpcamp_io.h"),
     embed!("include", "warpcamp_removed.h"),
@@ -87,17 +89,20 @@ const SHARED_FILES: [Header; 5] = [
     embed!("client", "signals.cpp"),
 ];
 
-pub(crate) const EMULATOR_FILES: [Header; 10] = [
+pub(crate) const EMULATOR_FILES: [Header; 13] = [
     embed!("client", "runtime.h"),
     embed!("client", "arrays.cpp"),
     embed!("client", "bounds.cpp"),
     embed!("client", "clocks.cpp"),
     embed!("client", "dnn.cpp"),
+    embed!("client", "deprecated.cpp"),
+    embed!("client", "driver_arrays.cpp"),
     embed!("client", "graphs.cpp"),
     embed!("client", "launch.cpp"),
     embed!("client", "libraries.cpp"),
     embed!("client", "properties.cpp"),
     embed!("client", "python.cpp"),
+    embed!("client", "relaunch.cpp"),
 ];
 
 const CARD_FILES: [Header; 3] = [

@@ -10,7 +10,8 @@ use crate::findings::{FindingLog, Site, UnresolvedFinding, have_same_lines, have
 use crate::program::Program;
 use crate::variables::variables_in;
 
-/// The executable is linked below this, and libraries are mapped above it.
+/// The addresses in the executable are given as it was linked, which is below this. Libraries are
+/// mapped above it.
 const EXECUTABLE_END: u64 = 1 << 32;
 
 /// Without `addr2line`, the findings only lack their lines in host code.
@@ -88,11 +89,12 @@ impl Sites<'_> {
 
     /// The variable that got the buffer which was allocated here. Where a line allocates several,
     /// its calls are matched with its variables in order, if each of them has been made.
-    fn variable(&self, site: Site) -> Option<&str> {
+    fn variable(&self, site: Site) -> Option<String> {
         let (address, location) = self.frame(site)?;
-        let variables = variables_in(self.program.line(location)?);
+        let text = self.program.line(location)?;
+        let variables = variables_in(&text);
         if let [only] = variables[..] {
-            return only;
+            return only.map(String::from);
         }
         let mut calls = Vec::new();
         for (other, line) in self.log.allocation_sites.iter().filter_map(|&it| self.frame(it)) {
@@ -103,7 +105,7 @@ impl Sites<'_> {
         if calls.len() != variables.len() {
             return None;
         }
-        variables[calls.iter().position(|&call| call == address)?]
+        variables[calls.iter().position(|&call| call == address)?].map(String::from)
     }
 }
 

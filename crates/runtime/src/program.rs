@@ -12,9 +12,11 @@ use crate::compile_errors::{self, library_of};
 use crate::imports::{self, Lacking, is_cuda_call};
 use crate::interpreter::Interpreter;
 use crate::library::{self, Backend};
+use crate::nvcc::STOOD_IN_FOR;
+use crate::prebuilt::{self, Prebuilt};
 use crate::progress::Listener;
 use crate::state::modules::Image;
-use crate::{dialect, gaps};
+use crate::{api, dialect, gaps, nvrtc};
 
 const MAX_DIAGNOSTICS: usize = 5;
 
@@ -27,6 +29,13 @@ pub struct Recipe {
     /// Of the host's code, from 0 to 3.
     pub optimisation: u8,
     pub has_fast_math: bool,
+    /// Of C++: 17 for C++17.
+    pub standard: Option<u8>,
+    /// More of nvcc's options, and of the linker's.
+    pub compiler_options: Vec<String>,
+    pub linker_options: Vec<String>,
+    /// As `-l` names them. NVIDIA's are linked whether or not they are here.
+    pub libraries: Vec<String>,
     /// `--default-stream per-thread`, which only the emulator is told of.
     pub has_per_thread_streams: bool,
     /// The program starts in `__wrap_main`, and its `main`, if it has one, is not called.
@@ -49,6 +58,7 @@ pub struct Program {
     pub(crate) interpreter: Option<Arc<Interpreter>>,
     pub(crate) has_per_thread_streams: bool,
     pub(crate) listener: Option<Listener>,
+    pub(crate) may_load_nvrtcs_cubins: bool,
     objects: Vec<Object>,
     sources: Vec<Source>,
 }
@@ -72,6 +82,7 @@ impl Program {
             interpreter: None,
             has_per_thread_streams: false,
             listener: None,
+            may_load_nvrtcs_cubins: false,
             objects: Vec::new(),
             sources: Vec::new(),
         }
@@ -90,8 +101,13 @@ impl Program {
         let Lacking { imported, on_demand } = imports::lacking(&bytes.unwrap_or_default());
         let certain = imported.iter().map(|name| gaps::refused(&format!("`{name}`")));
         let possible = on_demand.iter().map(|name| gaps::possible_call(name));
+        let program = Self {
+            has_per_thread_streams: Prebuilt::of_file(path).has_per_thread_streams,
+            may_load_nvrtcs_cubins: true,
+            ..Self::found(toolchain, backend, path)
+        };
         Build {
-            program: imported.is_empty().then(|| Self::found(toolchain, backend, path)),
+            program: imported.is_empty().then_some(program),
             findings: certain.chain(possible).collect(),
             errors: Vec::new(),
         }
@@ -120,6 +136,8 @@ impl Program {
             headers: library::HEADERS.into(),
             optimisation: recipe.optimisation,
             has_fast_math: recipe.has_fast_math,
+            standard: recipe.standard,
+            options: recipe.compiler_options.clone(),
             is_sanitized: recipe.is_sanitized && backend == Backend::Emulator,
             ..Flags::default()
         };
@@ -145,7 +163,30 @@ impl Program {
         }
         let mut options = backend.link_options(toolchain, &program.objects);
         options.extend(recipe.wraps_main.then(|| "-Wl,--wrap=main".into()));
-        let failure = match toolchain.link(&program.objects, &client?, &options)? {
+        options.extend_from_slice(&recipe.linker_options);
+        let is_nvidias = |name: &str| {
+            STOOD_IN_FOR.contains(&name.trim_end_matches("_static"))
+                || library_of(name).is_some()
+                || name == "cudadevrt"
+        };
+        let others = recipe.libraries.iter().filter(|name| !is_nvidias(name));
+        options.extend(others.map(|name| format!("-l{name}")));
+
+        let files = program.objects.iter().flat_map(|object| &object.files);
+        let needed: BTreeSet<_> = files.flat_map(|file| imports::undefined(file)).collect();
+        let mut libraries = vec![client?];
+        if needed.iter().any(|name| name.starts_with("nvrtc")) {
+            program.may_load_nvrtcs_cubins = true;
+            libraries.push(nvrtc::shim(toolchain)?);
+        }
+        // The linker would find these, since our library has something of each name.
+        let lacking = api::lacking_driver_calls().filter(|name| needed.contains(name));
+        let lacking: BTreeSet<_> = lacking.map(String::from).collect();
+        let linked = match backend == Backend::Emulator && !lacking.is_empty() {
+            true => Linked::Undefined(lacking),
+            false => toolchain.link(&program.objects, &libraries, &options)?,
+        };
+        let failure = match linked {
             Linked::Executable(bytes) => {
                 let load = |object: &Object| {
                     let (binary, fatbin) = object.device.clone()?;
@@ -194,7 +235,14 @@ impl Program {
 
     /// The name to report for a path that a tool gives, if that is one of the user's files.
     pub(crate) fn own_file(&self, path: &str) -> Option<String> {
+        if self.is_prebuilt() {
+            return prebuilt::own_file(path, &self.toolchain);
+        }
         Some(self.shown(&self.objects.iter().find_map(|object| object.own_file(path))?))
+    }
+
+    fn is_prebuilt(&self) -> bool {
+        matches!(self.executable, Executable::Found(_)) && !self.is_script()
     }
 
     /// As it would be started if it were built by hand.
@@ -214,9 +262,15 @@ impl Program {
         })
     }
 
-    pub(crate) fn line(&self, location: &Location) -> Option<&str> {
-        let (_, text) = self.files().find(|(name, _)| *name == location.file)?;
-        text.lines().nth((location.line as usize).checked_sub(1)?)
+    pub(crate) fn line(&self, location: &Location) -> Option<String> {
+        let text = match self.files().find(|(name, _)| *name == location.file) {
+            Some((_, text)) => text.to_owned(),
+            None if self.is_prebuilt() => {
+                Source::decode(&location.file, &std::fs::read(&location.file).ok()?).ok()?.text
+            }
+            None => return None,
+        };
+        text.lines().nth((location.line as usize).checked_sub(1)?).map(String::from)
     }
 
     /// Its errors or, if there are none, its warnings.

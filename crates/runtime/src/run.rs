@@ -26,7 +26,7 @@ use crate::session::Setup;
 use crate::settings::{Checks, Settings};
 use crate::state::recorder::Totals;
 use crate::timeline::Timeline;
-use crate::{card, ending, gaps, lines};
+use crate::{card, ending, gaps, lines, nvrtc};
 
 /// A fault of the tool or the machine, which says nothing about the program.
 #[derive(Debug, thiserror::Error)]
@@ -137,8 +137,8 @@ impl Program {
         let nvidia = nvrtc.as_deref().and_then(Path::parent);
         if let Some(nvrtc) = &nvrtc {
             let lent = match self.backend {
-                Backend::Emulator => nvrtc.clone(),
-                Backend::Card(_) => card::shim_nvrtc(&mut command, &self.toolchain, nvrtc, folder)?,
+                Backend::Emulator if !self.may_load_nvrtcs_cubins => nvrtc.clone(),
+                _ => nvrtc::install_shim(&mut command, &self.toolchain, nvrtc, folder)?,
             };
             symlink(&lent, folder.join("libnvrtc.so"))?;
             libraries.extend(lent.parent().filter(|&home| Some(home) != nvidia).map(PathBuf::from));

@@ -38,6 +38,7 @@ use crate::state::streams::{StreamId, Streams};
 use crate::state::tensors::Tensors;
 use crate::state::threads::Threads;
 use crate::state::timers::Timers;
+use crate::state::virtual_memory::VirtualMemory;
 use crate::status::{CallError, CallResult, Status};
 use crate::work::routines::RecentRoutines;
 
@@ -111,6 +112,7 @@ impl Session {
             connection,
             Heap::new(shared_file, gpus),
             Pools::new(gpus, handles.clone()),
+            VirtualMemory::new(handles.clone()),
             setup.gpu.memory_bytes(),
             &setup.settings,
         );
@@ -183,6 +185,7 @@ impl Session {
             self.races.forget_buffer(address);
             self.polls.forget_buffer(&self.memory.heap, address);
         }
+        self.graphs.memory.free(address);
         self.memory.release(address, self.caller.site)
     }
 

@@ -24,6 +24,11 @@ impl Key {
         self
     }
 
+    /// In hexadecimal.
+    pub fn digest(&self) -> String {
+        format!("{:x}", self.0.clone().finalize())
+    }
+
     /// Adds every file that `text` includes or asks after, by its place among `folders`. False if
     /// a macro hides which.
     pub fn add_includes(
@@ -79,7 +84,7 @@ impl Cache {
     }
 
     fn path(&self, key: &Key) -> PathBuf {
-        self.folder.join(format!("{:x}", key.0.clone().finalize()))
+        self.folder.join(key.digest())
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {

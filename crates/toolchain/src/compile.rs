@@ -93,6 +93,13 @@ impl Toolchain {
         self.toolkit.include_folders()
     }
 
+    /// The folders in which no header is the user's own: ours, NVIDIA's and the system's.
+    pub fn header_roots(&self) -> Vec<PathBuf> {
+        let system = ["/usr/include", "/usr/lib", "/usr/local/include", "/usr/local/cuda"];
+        let ours = self.include_folders().into_iter().chain([self.store.toolchains()]);
+        ours.chain(system.map(PathBuf::from)).collect()
+    }
+
     /// Compiles for compute capability `sm`: 80 for 8.0.
     pub fn compile(&self, source: &Source, sm: u32) -> Result<Compilation, Error> {
         let options = device_options(sm);

@@ -18,8 +18,10 @@ use crate::trial::Part;
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
     pub sm: u32,
-    /// Otherwise it is C++20.
-    pub is_cxx17: bool,
+    /// Of C++: 17 for C++17. By default it is 20.
+    pub standard: Option<u8>,
+    /// More of nvcc's, as it takes them.
+    pub options: Vec<String>,
     pub includes: Vec<PathBuf>,
     /// `NAME` or `NAME=VALUE`
     pub defines: Vec<String>,
@@ -152,8 +154,9 @@ fn nvcc_arguments(language: Language, flags: &Flags, uses_openmp: bool) -> Vec<S
     arguments.push(code_option(flags.sm));
     arguments.extend(ALWAYS.split_whitespace().map(String::from));
     if language != Language::C {
-        arguments.push(if flags.is_cxx17 { "-std=c++17" } else { "-std=c++20" }.into());
+        arguments.push(format!("-std=c++{:02}", flags.standard.unwrap_or(20)));
     }
+    arguments.extend_from_slice(&flags.options);
     if flags.optimisation > 0 {
         arguments.push(format!("-O{}", flags.optimisation));
     }
@@ -227,7 +230,9 @@ impl Toolchain {
         let language = Language::of(sources);
         let text = translation_unit(sources, flags);
         build.write(language.file_name(), &text)?;
-        let uses_openmp = text.contains("#pragma omp") || text.contains("omp.h");
+        let uses_openmp = text.contains("#pragma omp")
+            || text.contains("omp.h")
+            || flags.options.iter().any(|option| option.contains("-fopenmp"));
         let mut arguments = nvcc_arguments(language, flags, uses_openmp);
         arguments.extend(self.provide_headers(&build, sources, flags)?);
 
@@ -335,12 +340,22 @@ impl Toolchain {
 
     /// Machine code for PTX, as a driver would make it.
     pub fn assemble(&self, ptx: &str, sm: u32) -> Result<Compilation, Error> {
+        self.assemble_within(ptx, sm, None)
+    }
+
+    /// The same, with a limit on each thread's registers.
+    pub fn assemble_within(
+        &self,
+        ptx: &str,
+        sm: u32,
+        registers: Option<u32>,
+    ) -> Result<Compilation, Error> {
         let mut key = self.tool_key("ptxas");
-        key.add(ptx).add(sm.to_le_bytes());
+        key.add(ptx).add(sm.to_le_bytes()).add(format!("{registers:?}"));
         if let Some(known) = self.cache.get(&key) {
             return Ok(known);
         }
-        let compilation = self.run_assembler(ptx, sm);
+        let compilation = self.run_assembler(ptx, sm, registers);
         let compilation =
             compilation.map_err(|error| self.explain(Part::ProgramCompiler, error))?;
         if compilation.binary.is_some() {
@@ -351,11 +366,19 @@ impl Toolchain {
         Ok(compilation)
     }
 
-    fn run_assembler(&self, ptx: &str, sm: u32) -> Result<Compilation, Error> {
+    fn run_assembler(
+        &self,
+        ptx: &str,
+        sm: u32,
+        registers: Option<u32>,
+    ) -> Result<Compilation, Error> {
         let build = BuildFolder::new()?;
         build.write("unit.ptx", ptx)?;
-        let arguments =
+        let mut arguments =
             format!("-arch=sm_{} -v -lineinfo unit.ptx -o unit.cubin", architecture(sm));
+        if let Some(registers) = registers {
+            arguments += &format!(" --maxrregcount={registers}");
+        }
         let toolkit = if self.has_nvcc() { self.nvcc_toolkit()? } else { self.toolkit.clone() };
         let run = build.run(&toolkit, "ptxas", CpuLimit::PROGRAM, arguments.split(' '))?;
         let code =

@@ -8,6 +8,8 @@ use crate::build_folder::BuildFolder;
 use crate::error::Error;
 
 const TOOL: &str = "g++";
+/// It keeps a newer C++ library from what nvcc cannot parse.
+pub(crate) const CXX_CONFIG: &str = include_str!("../include/cxx_config.h");
 /// The first GCC with which nvcc compiles C++20.
 pub(crate) const OLDEST_GCC: u32 = 10;
 /// The last that the pinned nvcc supports. A toolkit's own headers say, where there is one.
@@ -87,7 +89,7 @@ impl HostCompiler {
     pub(crate) fn nvcc_options(&self, build: &BuildFolder) -> Result<Vec<String>, Error> {
         let mut options = vec![format!("-ccbin={}", self.program)];
         if let Support::Untested { .. } = self.support {
-            build.write("host/bits/c++config.h", include_str!("../include/cxx_config.h"))?;
+            build.write("host/bits/c++config.h", CXX_CONFIG)?;
             options.extend(["--allow-unsupported-compiler", "-Ihost"].map(String::from));
         }
         Ok(options)

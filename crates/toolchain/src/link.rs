@@ -71,11 +71,13 @@ impl Toolchain {
     pub fn link(
         &self,
         objects: &[Object],
-        library: &Library,
+        libraries: &[Library],
         options: &[String],
     ) -> Result<Linked, Error> {
         let mut key = self.host_key("link")?;
-        key.add(&library.bytes);
+        for library in libraries {
+            key.add(&library.bytes);
+        }
         for file in objects.iter().flat_map(|object| &object.files) {
             key.add(file);
         }
@@ -84,7 +86,7 @@ impl Toolchain {
         if let Some(known) = key.as_ref().and_then(|key| self.cache.get(key)) {
             return Ok(known);
         }
-        let linked = self.run_linker(objects, library, options);
+        let linked = self.run_linker(objects, libraries, options);
         let linked = linked.map_err(|error| self.explain(Part::Linker, error))?;
         if let (Some(key), Linked::Executable(_)) = (key, &linked) {
             self.cache.put(&key, &linked);
@@ -95,7 +97,7 @@ impl Toolchain {
     fn run_linker(
         &self,
         objects: &[Object],
-        library: &Library,
+        libraries: &[Library],
         options: &[String],
     ) -> Result<Linked, Error> {
         let build = BuildFolder::new()?;
@@ -105,8 +107,11 @@ impl Toolchain {
             build.write(&format!("{index}.o"), file)?;
             arguments.push(format!("{index}.o"));
         }
-        build.write(library.name, &library.bytes)?;
-        arguments.extend(["-Wl,--no-as-needed".into(), format!("./{}", library.name)]);
+        arguments.push("-Wl,--no-as-needed".into());
+        for library in libraries {
+            build.write(library.name, &library.bytes)?;
+            arguments.push(format!("./{}", library.name));
+        }
         arguments.extend_from_slice(options);
         if objects.iter().any(|object| object.uses_openmp) {
             arguments.push("-fopenmp".into());

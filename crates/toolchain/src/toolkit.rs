@@ -23,7 +23,10 @@ impl Toolkit {
             roots.extend(on_path.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]));
         }
         roots.into_iter().map(|root| Self { root }).find(|toolkit| {
-            toolkit.library("libnvrtc.so").is_some() && toolkit.tool("nvdisasm").is_file()
+            let is_ours = toolkit.root.join(crate::emulator_toolkit::PROGRAM).is_symlink();
+            !is_ours
+                && toolkit.library("libnvrtc.so").is_some()
+                && toolkit.tool("nvdisasm").is_file()
         })
     }
 

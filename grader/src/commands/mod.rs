@@ -7,6 +7,7 @@ pub mod export;
 pub mod fleet;
 pub mod generate;
 mod kernels;
+pub mod nvcc;
 pub mod run;
 pub mod study;
 pub mod sweep;
@@ -47,6 +48,7 @@ fn dispatch(command: Command, progress: &Progress) -> Result<Status> {
         Command::Check(arguments) => return check::run(&arguments, progress),
         Command::Asm(arguments) => return asm::run(&arguments, progress),
         Command::Run(command) => return run::run(command, progress),
+        Command::Nvcc(arguments) => return nvcc::run(arguments, progress),
         Command::Export(command) => return export::run(command, progress),
         Command::Vision(command) => return vision::run(command, progress),
         Command::Generate(arguments) => return generate::run(&arguments, progress),

@@ -22,13 +22,13 @@ int main() {
   EXPECT(look_up("cuCtxGetDevice", 12000, FOUND) == cuCtxGetDevice);
   EXPECT(look_up("cuCtxGetDevice", 13000, FOUND) == cuCtxGetDevice_v2);
   look_up("cuMemAllocAsync", 11000, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
-  look_up("cuMemCreate", CUDA_VERSION, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+  look_up("cuMulticastCreate", CUDA_VERSION, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 
   void* call;
   EXPECT(cuGetProcAddress("cuInit", &call, 99000, 0, nullptr) == CUDA_ERROR_INVALID_VALUE);
   const auto first_form = (PFN_cuGetProcAddress_v11030)look_up("cuGetProcAddress", 11030, FOUND);
   OK(first_form("cuInit", &call, 2000, 0) || ((PFN_cuInit_v2000)call)(0));
-  EXPECT(first_form("cuMemCreate", &call, 11030, 0) == CUDA_ERROR_NOT_FOUND && !call);
+  EXPECT(first_form("cuMulticastCreate", &call, 11030, 0) == CUDA_ERROR_NOT_FOUND && !call);
 
   // Only the thread's own default stream can be captured, and not the legacy one.
   const auto begin_capture = [=](cuuint64_t flags) {
@@ -47,9 +47,6 @@ int main() {
   EXPECT(cudaFuncSetAttribute(nothing, cudaFuncAttributeRequiredClusterWidth, 1) ==
          cudaErrorNotSupported);
   EXPECT(cudaGetLastError() == cudaErrorNotSupported);
-  cudaArray_t array;
-  const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
-  EXPECT(cudaMalloc3DArray(&array, &format, {4, 4, 6}, cudaArrayCubemap) == cudaErrorNotSupported);
 
   nothing<<<1, 1>>>();
   OK(cuCtxSynchronize_v2(nullptr));

@@ -84,7 +84,9 @@ impl<'a> Decoder<'a> {
             "malloc" => (Op::Builtin(Builtin::Malloc), &[8], 8),
             "free" => (Op::Builtin(Builtin::Free), &[8], 0),
             // The runtime makes a condition's handle the address of its value.
-            "cudaGraphSetConditional" => (Op::Store(Access::plain(Space::Global, 0, 4)), &[8, 4], 0),
+            "cudaGraphSetConditional" => {
+                (Op::Store(Access::plain(Space::Global, 0, 4)), &[8, 4], 0)
+            }
             _ => return None,
         };
         if args.iter().map(|span| &span.bytes).ne(arg_bytes) {

@@ -1,10 +1,10 @@
 // The device's side of dynamic parallelism on the emulator, in place of libcudadevrt. A launch goes
-// into a queue, which src/children.rs empties when the parent has ended.
+// into a queue, which src/work/children.rs empties when the parent has ended.
 #pragma once
 #pragma GCC system_header
 #include <cuda_runtime.h>
 
-// As in src/children.rs.
+// As in src/work/children.rs.
 struct warpcamp_child {
   void* kernel;
   cudaStream_t stream;
@@ -31,6 +31,12 @@ __device__ warpcamp_children warpcamp_launches;
 #undef __cudaCDP2GetErrorString
 #undef __cudaCDP2Malloc
 #undef __cudaCDP2Free
+#undef __cudaCDP2MemcpyAsync
+#undef __cudaCDP2Memcpy2DAsync
+#undef __cudaCDP2Memcpy3DAsync
+#undef __cudaCDP2MemsetAsync
+#undef __cudaCDP2Memset2DAsync
+#undef __cudaCDP2Memset3DAsync
 
 #define WARPCAMP_DEVICE_CALL(result, name) extern "C" __device__ result __cudaCDP2##name
 
@@ -79,6 +85,80 @@ WARPCAMP_DEVICE_CALL(cudaError_t, Malloc)(void** pointer, size_t bytes) {
 WARPCAMP_DEVICE_CALL(cudaError_t, Free)(void* pointer) {
   free(pointer);
   return cudaSuccess;
+}
+
+// Rows of bytes in slices, at one end of a copy.
+struct warpcamp_rows {
+  char* start;
+  size_t pitch, rows_in_slice;
+
+  __device__ char& at(size_t index, cudaExtent extent) const {
+    const size_t row = index / extent.width;
+    const size_t skipped_rows = row / extent.height * (rows_in_slice - extent.height);
+    return start[(row + skipped_rows) * pitch + index % extent.width];
+  }
+};
+
+// As on a GPU, a copy from device code is a kernel. With no source, it fills with `value`.
+__global__ void device_runtime_copy(warpcamp_rows to, warpcamp_rows from, int value,
+                                    cudaExtent extent) {
+  const size_t index = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (index >= extent.width * extent.height * extent.depth) return;
+  to.at(index, extent) = from.start ? from.at(index, extent) : char(value);
+}
+
+static __device__ cudaError_t warpcamp_copy(warpcamp_rows to, warpcamp_rows from, int value,
+                                            cudaExtent extent, cudaStream_t stream) {
+  const size_t bytes = extent.width * extent.height * extent.depth;
+  if (bytes > 0) {
+    device_runtime_copy<<<(bytes + 255) / 256, 256, 0, stream>>>(to, from, value, extent);
+  }
+  return cudaSuccess;
+}
+
+static __device__ warpcamp_rows warpcamp_rows_at(cudaPitchedPtr memory, cudaPos place) {
+  const size_t offset = (place.z * memory.ysize + place.y) * memory.pitch + place.x;
+  return {static_cast<char*>(memory.ptr) + offset, memory.pitch, memory.ysize};
+}
+
+WARPCAMP_DEVICE_CALL(cudaError_t, Memcpy3DAsync)(const cudaMemcpy3DParms* how, cudaStream_t stream) {
+  if (how->kind != cudaMemcpyDeviceToDevice && how->kind != cudaMemcpyDefault) {
+    return cudaErrorInvalidMemcpyDirection;
+  }
+  if (!how->srcPtr.ptr || !how->dstPtr.ptr) return cudaErrorInvalidValue;
+  return warpcamp_copy(warpcamp_rows_at(how->dstPtr, how->dstPos),
+                       warpcamp_rows_at(how->srcPtr, how->srcPos), 0, how->extent, stream);
+}
+
+WARPCAMP_DEVICE_CALL(cudaError_t, Memcpy2DAsync)
+(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
+ cudaMemcpyKind kind, cudaStream_t stream) {
+  cudaMemcpy3DParms how = {};
+  how.dstPtr = {to, to_pitch, width, height};
+  how.srcPtr = {const_cast<void*>(from), from_pitch, width, height};
+  how.extent = {width, height, 1};
+  how.kind = kind;
+  return __cudaCDP2Memcpy3DAsync(&how, stream);
+}
+
+WARPCAMP_DEVICE_CALL(cudaError_t, MemcpyAsync)
+(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  return __cudaCDP2Memcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
+}
+
+WARPCAMP_DEVICE_CALL(cudaError_t, Memset3DAsync)
+(cudaPitchedPtr memory, int value, cudaExtent extent, cudaStream_t stream) {
+  return warpcamp_copy(warpcamp_rows_at(memory, {}), {}, value, extent, stream);
+}
+
+WARPCAMP_DEVICE_CALL(cudaError_t, Memset2DAsync)
+(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
+  return __cudaCDP2Memset3DAsync({to, pitch, width, height}, value, {width, height, 1}, stream);
+}
+
+WARPCAMP_DEVICE_CALL(cudaError_t, MemsetAsync)
+(void* to, int value, size_t bytes, cudaStream_t stream) {
+  return __cudaCDP2Memset2DAsync(to, bytes, value, bytes, 1, stream);
 }
 
 #undef WARPCAMP_DEVICE_CALL

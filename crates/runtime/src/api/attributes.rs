@@ -50,13 +50,14 @@ pub fn device_attribute(setup: &Setup, number: u32, device: usize) -> i32 {
         21 | 22 | 56 | 70 => 131_072,
         23 | 57 | 71 => 65_536,
         24..=26 | 58..=60 => 16_384,
-        27 | 28 | 42 | 55 => 32_768,
+        27 | 28 | 42 | 52 | 53 | 55 => 32_768,
         29 | 43 => 2048,
+        54 => 2046,
         69 => 1 << 28,
         72 => 2_097_120,
         // Overlap, mapped, managed and registered memory, priorities, caches, cooperative
-        // launches and stream-ordered allocation.
-        15 | 19 | 31 | 41 | 78..=80 | 83 | 89 | 90 | 95 | 99 | 115 => 1,
+        // launches, virtual memory and stream-ordered allocation.
+        15 | 19 | 31 | 41 | 78..=80 | 83 | 89 | 90 | 95 | 99 | 102 | 115 => 1,
         _ => 0,
     };
     value as i32

@@ -10,6 +10,9 @@ const REPLACE_DEPENDENCIES: u32 = 1;
 pub fn declare(table: &mut Table) {
     table
         .add(begin, &[runtime("cudaStreamBeginCapture"), driver("cuStreamBeginCapture_v2", 10010)]);
+    let calls =
+        [runtime("cudaStreamBeginCaptureToGraph"), driver("cuStreamBeginCaptureToGraph", 12030)];
+    table.add(begin_in_graph, &calls);
     table.add(end, &[runtime("cudaStreamEndCapture"), driver("cuStreamEndCapture", 10000)]);
     table
         .add(get_status, &[runtime("cudaStreamIsCapturing"), driver("cuStreamIsCapturing", 10000)]);
@@ -36,14 +39,31 @@ fn begin(session: &mut Session, stream: StreamHandle, mode: u32) -> CallResult {
         .begin_capture(stream, CaptureMode(mode), || session.graphs.add(Graph::default()))
 }
 
-fn end(session: &mut Session, stream: StreamHandle, out: Out<GraphHandle>) -> CallResult {
-    session.memory.write(out, GraphHandle(0))?;
+fn begin_in_graph(
+    session: &mut Session,
+    handle: StreamHandle,
+    graph: GraphHandle,
+    dependencies: In<NodeHandle>,
+    edge_data: Ignored,
+    count: u64,
+    mode: u32,
+) -> CallResult {
+    let stream = session.stream(handle)?;
+    let known = session.graphs.get(graph)?;
+    session.streams.begin_capture(stream, CaptureMode(mode), || graph)?;
+    known.nodes_before_capture = known.nodes.len();
+    update_dependencies(session, handle, dependencies, edge_data, count, REPLACE_DEPENDENCIES)
+}
+
+/// A program that has captured into a graph of its own may not want its handle again.
+fn end(session: &mut Session, stream: StreamHandle, out: Option<Out<GraphHandle>>) -> CallResult {
+    session.memory.write_if_wanted(out, GraphHandle(0))?;
     let stream = session.stream(stream)?;
     let capture = session.streams.end_capture(stream)?;
     let is_joined = session.graphs.get(capture.graph)?.ends_in(capture.dependencies);
     let why = "a stream that joined the capture was not waited for by the first";
     Status::StreamCaptureUnjoined.unless(is_joined, why)?;
-    session.memory.write(out, capture.graph)
+    session.memory.write_if_wanted(out, capture.graph)
 }
 
 fn get_status(session: &mut Session, stream: StreamHandle, out: Out<u32>) -> CallResult {

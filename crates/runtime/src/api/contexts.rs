@@ -21,6 +21,8 @@ pub fn declare(table: &mut Table) {
     table.add(create_v3, &[driver("cuCtxCreate_v3", 11040)]).works_after_fault();
     table.add(create_v4, &[driver("cuCtxCreate_v4", 12050)]).works_after_fault();
     table.add(destroy, &[driver("cuCtxDestroy_v2", 4000)]).works_after_fault();
+    table.add(attach, &[driver("cuCtxAttach", 2000)]).works_after_fault();
+    table.add(detach, &[driver("cuCtxDetach", 2000)]).works_after_fault();
     table.add(get_current, &[driver("cuCtxGetCurrent", 4000)]).works_after_fault();
     table.add(set_current, &[driver("cuCtxSetCurrent", 4000)]).works_after_fault();
     table.add(push_current, &[driver("cuCtxPushCurrent_v2", 4000)]).works_after_fault();
@@ -122,6 +124,17 @@ fn destroy(session: &mut Session, context: ContextHandle) -> CallResult {
         thread.pop_context();
     }
     wait::for_device(session, device)
+}
+
+/// These two only count a context's users, and the primary one is never destroyed.
+fn attach(session: &mut Session, out: Out<ContextHandle>, _flags: Ignored) -> CallResult {
+    let is_current = session.threads.current().context().is_some();
+    Status::DeviceUninitialized.unless(is_current, "no context is current")?;
+    get_current(session, out)
+}
+
+fn detach(session: &mut Session, context: ContextHandle) -> CallResult {
+    wait::for_device(session, device_of(session, context)?)
 }
 
 fn get_current(session: &mut Session, out: Out<ContextHandle>) -> CallResult {

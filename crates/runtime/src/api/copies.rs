@@ -52,6 +52,16 @@ const COPIES_WRITTEN_IN_CPP: [&str; 11] = [
     "cudaMemcpyToArray",
 ];
 
+const DRIVERS_WRITTEN_IN_CPP: [&str; 7] = [
+    "cuMemcpy2DAsync_v2",
+    "cuMemcpy2DUnaligned_v2",
+    "cuMemcpy2D_v2",
+    "cuMemcpy3DAsync_v2",
+    "cuMemcpy3D_v2",
+    "cuMemcpyAtoH_v2",
+    "cuMemcpyHtoA_v2",
+];
+
 pub fn declare(table: &mut Table) {
     declare_copies(table);
     declare_memsets(table);
@@ -63,11 +73,18 @@ fn declare_copies(table: &mut Table) {
     table.add(memcpy_2d, &[runtime("cudaMemcpy2D")]).role(Role::Copy);
     table.add(memcpy_2d_async, &[runtime("cudaMemcpy2DAsync")]).role(Role::Copy);
     table.add_written_in_cpp(&COPIES_WRITTEN_IN_CPP.map(runtime)).role(Role::Copy);
+    table
+        .add_written_in_cpp(&DRIVERS_WRITTEN_IN_CPP.map(|name| driver(name, 3020)))
+        .role(Role::Copy);
     let call = internal("warpcampCopy3D", Library::Runtime).titled("cudaMemcpy3D");
     table.add(memcpy_3d, &[call]).role(Role::Copy);
     table.add(memcpy_peer, &[runtime("cudaMemcpyPeer")]).role(Role::Copy);
     table.add(memcpy_peer_async, &[runtime("cudaMemcpyPeerAsync")]).role(Role::Copy);
     table.add(memcpy_between_contexts, &[driver("cuMemcpyPeerAsync", 4000)]).role(Role::Copy);
+    let copy_to_peer = |session: &mut Session, to, _: Ignored, from, _: Ignored, bytes| {
+        copies::memcpy(session, Memcpy::linear(to, from, bytes), Direction::DeviceToDevice, None)
+    };
+    table.add(copy_to_peer, &[driver("cuMemcpyPeer", 4000)]).role(Role::Copy);
     table.add(to_symbol, &[runtime("cudaMemcpyToSymbol")]).role(Role::Copy);
     table.add(to_symbol_async, &[runtime("cudaMemcpyToSymbolAsync")]).role(Role::Copy);
     table.add(from_symbol, &[runtime("cudaMemcpyFromSymbol")]).role(Role::Copy);
@@ -98,8 +115,10 @@ fn declare_memsets(table: &mut Table) {
     table.add(memset_async(1), &[runtime("cudaMemsetAsync"), driver("cuMemsetD8Async", 3020)]);
     table.add(memset_async(2), &[driver("cuMemsetD16Async", 3020)]);
     table.add(memset_async(4), &[driver("cuMemsetD32Async", 3020)]);
-    table.add(memset_2d, &[runtime("cudaMemset2D")]);
-    table.add(memset_2d_async, &[runtime("cudaMemset2DAsync")]);
+    table.add(memset_2d(1), &[runtime("cudaMemset2D"), driver("cuMemsetD2D8_v2", 3020)]);
+    table.add(memset_2d(2), &[driver("cuMemsetD2D16_v2", 3020)]);
+    table.add(memset_2d(4), &[driver("cuMemsetD2D32_v2", 3020)]);
+    table.add(memset_2d_async, &[runtime("cudaMemset2DAsync"), driver("cuMemsetD2D8Async", 3020)]);
     table.add_written_in_cpp(&[runtime("cudaMemset3D"), runtime("cudaMemset3DAsync")]);
     let call = internal("warpcampMemsetNode", Library::Runtime).titled("cudaGraphAddMemsetNode");
     table.add(memset_node, &[call]);
@@ -275,8 +294,10 @@ fn memset_async(
     }
 }
 
-fn memset_2d(session: &mut Session, to: Layout, value: u32, width: u64, rows: u64) -> CallResult {
-    copies::memset(session, Memset::new(to, value, 1, width, rows), None)
+fn memset_2d(element_bytes: u32) -> impl Fn(&mut Session, Layout, u32, u64, u64) -> CallResult {
+    move |session, to, value, width, rows| {
+        copies::memset(session, Memset::new(to, value, element_bytes, width, rows), None)
+    }
 }
 
 fn memset_2d_async(

@@ -62,6 +62,7 @@ fn declare_queries(table: &mut Table) {
     table.add_written_in_cpp(&[runtime("cudaGetDeviceProperties"), runtime("cudaChooseDevice")]);
     let call = internal("warpcampDescribe", Library::Runtime).titled("cudaGetDeviceProperties");
     table.add(describe, &[call]).works_after_fault();
+    table.add(get_old_properties, &[driver("cuDeviceGetProperties", 2000)]).works_after_fault();
     table.add(get_name, &[driver("cuDeviceGetName", 2000)]).works_after_fault();
     let calls = [driver("cuDeviceGetUuid", 9020), driver("cuDeviceGetUuid_v2", 11040)];
     table.add(get_uuid, &calls).works_after_fault();
@@ -85,8 +86,14 @@ fn declare_settings(table: &mut Table) {
     table.add(set_cache_config, &calls);
     let calls = [runtime("cudaDeviceGetCacheConfig"), driver("cuCtxGetCacheConfig", 3020)];
     table.add(get_cache_config, &calls);
-    table.add(set_bank_size, &[runtime("cudaDeviceSetSharedMemConfig")]);
-    table.add(get_bank_size, &[runtime("cudaDeviceGetSharedMemConfig")]);
+    table.add(
+        set_bank_size,
+        &[runtime("cudaDeviceSetSharedMemConfig"), driver("cuCtxSetSharedMemConfig", 4020)],
+    );
+    table.add(
+        get_bank_size,
+        &[runtime("cudaDeviceGetSharedMemConfig"), driver("cuCtxGetSharedMemConfig", 4020)],
+    );
     table.add(set_limit, &[runtime("cudaDeviceSetLimit"), driver("cuCtxSetLimit", 3010)]);
     table.add(get_limit, &[runtime("cudaDeviceGetLimit"), driver("cuCtxGetLimit", 3010)]);
     let calls =
@@ -101,6 +108,14 @@ fn declare_settings(table: &mut Table) {
         driver("cuProfilerStop", 4000),
     ];
     table.add(|_: &mut Session| Ok(()), &calls);
+}
+
+fn get_old_properties(session: &mut Session, out: Out<[i32; 14]>, device: Ordinal) -> CallResult {
+    let device = session.devices.check(device)?;
+    // The fields of a `CUdevprop` are the first attributes, in their order.
+    let fields =
+        std::array::from_fn(|index| device_attribute(&session.setup, index as u32 + 1, device));
+    session.memory.write(out, fields)
 }
 
 fn set_device(session: &mut Session, device: Ordinal) -> CallResult {

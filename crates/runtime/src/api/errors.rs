@@ -27,6 +27,11 @@ pub fn declare(table: &mut Table) {
     table
         .add(fail, &[internal("warpcampFail", Library::Runtime).titled("a call")])
         .works_after_fault();
+    table.add(lacks, &[internal("warpcampLacks", Library::Driver)]).works_after_fault();
+}
+
+fn lacks(session: &mut Session, symbol: TextPtr) -> CallResult {
+    Err(CallError::Unsupported(format!("`{}`", session.memory.read_text(symbol)?)))
 }
 
 fn peek_at_last_error(session: &mut Session) -> CallResult<Option<Status>> {

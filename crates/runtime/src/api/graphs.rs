@@ -1,8 +1,11 @@
 //! Whole graphs: making, instantiating, updating and launching them.
 
+use std::sync::Arc;
+
 use super::prelude::*;
 use super::user_objects::destroy_unreferenced;
 use crate::state::graphs::{Graph, Schedule};
+use crate::work::conditionals::{self, Conditional};
 use crate::work::{self, Work};
 
 /// `cudaGraphExecUpdateErrorTopologyChanged`
@@ -30,7 +33,16 @@ pub fn declare(table: &mut Table) {
 }
 
 pub fn schedule(session: &mut Session, graph: GraphHandle) -> CallResult<Schedule> {
-    session.graphs.get(graph)?.schedule(|| session.streams.new_sequence())
+    let mut schedule = session.graphs.get(graph)?.schedule(|| session.streams.new_sequence())?;
+    for (node, _) in Arc::make_mut(&mut schedule) {
+        if let Work::Conditional(Conditional { graphs, bodies, .. }) = &mut node.work {
+            *bodies = graphs
+                .iter()
+                .map(|&body| self::schedule(session, body))
+                .collect::<CallResult<_>>()?;
+        }
+    }
+    Ok(schedule)
 }
 
 fn create(session: &mut Session, out: Out<GraphHandle>, _flags: Ignored) -> CallResult {
@@ -106,6 +118,7 @@ fn launch(session: &mut Session, handle: ExecutableHandle, stream: StreamHandle)
     let placement = session.streams[stream].placement;
     let mut start = session.streams.ready(stream, session.host.now())?;
     start.join(&executable.end);
+    conditionals::assign_defaults(session, &executable.schedule)?;
     let end = work::run_graph(session, &executable.schedule, placement, start)?;
     session.streams.advance(stream, &end);
     session.graphs.executable(handle)?.end = end;

@@ -18,8 +18,29 @@ const CLUSTER_SCHEDULING: u32 = 15;
 const MAX_THREADS: u32 = 1024;
 const MAX_PARAM_BYTES: usize = 32_764;
 
+/// The keys in the `extra` of `cuLaunchKernel`.
+const EXTRA_END: u64 = 0;
+const EXTRA_BUFFER: u64 = 1;
+const EXTRA_SIZE: u64 = 2;
+
 /// `void**`: the address of each of a kernel's arguments.
 type KernelArguments = Option<In<u64>>;
+
+/// The two ways to pass a kernel's arguments.
+#[derive(Clone, Copy)]
+enum Passed {
+    Each(KernelArguments),
+    /// In one buffer, which a list of keys and values leads to.
+    Packed(In<u64>),
+}
+
+impl Passed {
+    fn either(arguments: KernelArguments, extra: Option<In<u64>>) -> CallResult<Self> {
+        let why = "the arguments are passed both one by one and through `extra`";
+        Status::InvalidValue.unless(arguments.is_none() || extra.is_none(), why)?;
+        Ok(extra.map_or(Self::Each(arguments), Self::Packed))
+    }
+}
 
 /// Of `CUlaunchAttributeID`. The others are hints, or allow overlaps that need not happen.
 const LAUNCH_COOPERATIVE: u32 = 2;
@@ -63,6 +84,18 @@ pub fn declare(table: &mut Table) {
     let call = internal("warpcampLaunch", Library::Runtime).titled("the launch");
     table.add(launch_from_runtime, &[call]).role(Role::Launch);
     table.add(launch_from_driver, &[driver("cuLaunchKernel", 4000)]);
+    let before_cuda_4 = [
+        "cuFuncSetBlockShape",
+        "cuFuncSetSharedSize",
+        "cuLaunch",
+        "cuLaunchGrid",
+        "cuLaunchGridAsync",
+        "cuParamSetSize",
+        "cuParamSetf",
+        "cuParamSeti",
+        "cuParamSetv",
+    ];
+    table.add_written_in_cpp(&before_cuda_4.map(|symbol| driver(symbol, 2000)));
     table.add(launch_with_config, &[driver("cuLaunchKernelEx", 11060)]);
     table.add(launch_cooperative, &[driver("cuLaunchCooperativeKernel", 9000)]);
 
@@ -77,6 +110,7 @@ pub fn declare(table: &mut Table) {
         runtime("cudaFuncSetCacheConfig"),
         runtime("cudaFuncSetSharedMemConfig"),
         driver("cuFuncSetCacheConfig", 3000),
+        driver("cuFuncSetSharedMemConfig", 4020),
     ];
     table.add(set_preference, &calls);
     table.add(get_kernel_attribute, &[driver("cuKernelGetAttribute", 12000)]);
@@ -128,7 +162,7 @@ fn launch_from_runtime(
     let is_current = session.streams[id].placement.device == session.device();
     let why = "the stream is another GPU's than the one that cudaSetDevice chose";
     Status::InvalidResourceHandle.unless(is_current, why)?;
-    launch(session, function, shape, stream, arguments, is_cooperative)
+    launch(session, function, shape, stream, Passed::Each(arguments), is_cooperative)
 }
 
 fn launch_from_driver(
@@ -139,7 +173,7 @@ fn launch_from_driver(
     arguments: KernelArguments,
     extra: Option<In<u64>>,
 ) -> CallResult {
-    refuse_packed_arguments(extra)?;
+    let arguments = Passed::either(arguments, extra)?;
     launch(session, function, shape, stream, arguments, false)
 }
 
@@ -150,7 +184,7 @@ fn launch_with_config(
     arguments: KernelArguments,
     extra: Option<In<u64>>,
 ) -> CallResult {
-    refuse_packed_arguments(extra)?;
+    let arguments = Passed::either(arguments, extra)?;
     let config = session.memory.read(config)?;
     let (shape, is_cooperative) = read_attributes(session, &config)?;
     launch(session, function, shape, config.stream, arguments, is_cooperative)
@@ -203,11 +237,22 @@ fn get_largest_cluster(
     session.memory.write(out, required.map_or(limit, |sizes| sizes.iter().product()))
 }
 
-fn refuse_packed_arguments(extra: Option<In<u64>>) -> CallResult {
-    match extra {
-        Some(_) => Err(CallError::unsupported("passing a kernel's arguments through `extra`")),
-        None => Ok(()),
+/// The address and the size of the buffer of arguments that `extra` leads to.
+fn read_extra(session: &mut Session, extra: In<u64>) -> CallResult<(u64, u64)> {
+    let mut buffer = 0;
+    let mut bytes = 0;
+    for entry in (extra.0..).step_by(16) {
+        let key: u64 = session.memory.read(In::new(entry))?;
+        if key == EXTRA_END {
+            break;
+        }
+        match (key, session.memory.read(In::new(entry + 8))?) {
+            (EXTRA_BUFFER, address) => buffer = address,
+            (EXTRA_SIZE, address) => bytes = session.memory.read(In::new(address))?,
+            _ => return Err(Status::InvalidValue.because("`extra` has an unknown key")),
+        }
     }
+    Ok((buffer, bytes))
 }
 
 fn launch_cooperative(
@@ -217,7 +262,7 @@ fn launch_cooperative(
     stream: StreamHandle,
     arguments: KernelArguments,
 ) -> CallResult {
-    launch(session, function, shape, stream, arguments, true)
+    launch(session, function, shape, stream, Passed::Each(arguments), true)
 }
 
 fn launch(
@@ -225,7 +270,7 @@ fn launch(
     function: SymbolHandle,
     shape: Shape,
     stream: StreamHandle,
-    arguments: KernelArguments,
+    arguments: Passed,
     is_cooperative: bool,
 ) -> CallResult {
     let mut queued = kernels::configure(session, function, shape, is_cooperative)?;
@@ -233,7 +278,16 @@ fn launch(
     let sizes: Vec<_> = kernel.param_sizes().collect();
     let values = match arguments {
         _ if sizes.is_empty() => Vec::new(),
-        Some(pointers) if sizes.iter().sum::<usize>() <= MAX_PARAM_BYTES => {
+        Passed::Packed(extra) => {
+            let (buffer, bytes) = read_extra(session, extra)?;
+            let needed = kernel.param_ranges().last().map_or(0, |last| last.end);
+            let why =
+                format!("the kernel's arguments take {needed} bytes, and it is given {bytes}");
+            Status::InvalidValue.unless(bytes >= needed as u64, &why)?;
+            let packed: Vec<u8> = session.memory.read_array(In::new(buffer), needed)?;
+            kernel.param_ranges().map(|range| packed[range].to_vec()).collect()
+        }
+        Passed::Each(Some(pointers)) if sizes.iter().sum::<usize>() <= MAX_PARAM_BYTES => {
             session.memory.connection().gather(pointers.0, &sizes)?
         }
         _ => return Err(Status::InvalidValue.because("the arguments are missing, or too large")),

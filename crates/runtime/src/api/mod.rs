@@ -17,8 +17,10 @@ mod errors;
 mod events;
 mod exchange;
 mod fft;
+mod graph_memory;
 mod graphs;
 mod launches;
+mod linking;
 mod memory;
 mod modules;
 mod nccl;
@@ -39,6 +41,7 @@ mod tests;
 mod textures;
 mod timers;
 mod user_objects;
+mod virtual_memory;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -74,8 +77,10 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     events::declare(&mut table);
     exchange::declare(&mut table);
     fft::declare(&mut table);
+    graph_memory::declare(&mut table);
     graphs::declare(&mut table);
     launches::declare(&mut table);
+    linking::declare(&mut table);
     memory::declare(&mut table);
     modules::declare(&mut table);
     nccl::declare(&mut table);
@@ -92,6 +97,7 @@ static CALLS: LazyLock<Vec<Call>> = LazyLock::new(|| {
     textures::declare(&mut table);
     timers::declare(&mut table);
     user_objects::declare(&mut table);
+    virtual_memory::declare(&mut table);
     table.0
 });
 
@@ -103,6 +109,15 @@ pub fn calls() -> &'static [Call] {
 /// The call that the library exports as `symbol`.
 pub fn exported(symbol: &str) -> Option<&'static Call> {
     calls().iter().find(|call| call.symbol == symbol && call.linkage != Linkage::Internal)
+}
+
+/// The driver's calls that we lack. The library exports them all the same, since some programs look
+/// up every call that there is before they make any.
+pub fn lacking_driver_calls() -> impl Iterator<Item = &'static str> {
+    let names =
+        include_str!("../../driver_calls.txt").lines().filter(|line| !line.starts_with('#'));
+    // A loader that prefers a later form of a call should settle for the one that we have.
+    names.filter(|name| exported(name).or(exported(without_version(name))).is_none())
 }
 
 /// Every function of NVIDIA's libraries that a program may call on the emulator.

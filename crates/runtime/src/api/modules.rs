@@ -2,6 +2,7 @@
 //!
 //! A module serves every device. So a `CUlibrary` is a module, and a `CUkernel` a function.
 
+use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,11 +11,17 @@ use warpcamp_launch::{DeviceCode, short_name};
 use warpcamp_toolchain::PtxVersion;
 
 use super::CUDA_VERSION;
+use super::linking::{self, JitOptions};
 use super::prelude::*;
+use crate::compile_errors::{self, Cause};
+use crate::prebuilt;
 use crate::state::heap::MemoryKind;
 use crate::state::image;
 use crate::state::modules::Symbol;
 use crate::work::wait;
+
+/// `FATBINC_LINK_VERSION`
+const LINKED_FATBIN: u64 = 2;
 
 pub struct Variable {
     pub address: u64,
@@ -62,27 +69,47 @@ pub fn declare(table: &mut Table) {
     table.add(unregister_fatbin, &[generated("__cudaUnregisterFatBinary")]).works_after_fault();
 }
 
+/// As a status, a fault of the machine would become the program's.
+pub fn tool_failure(error: warpcamp_toolchain::Error) -> CallError {
+    match error {
+        warpcamp_toolchain::Error::Runaway(runaway) => Status::Unknown.because(runaway.to_string()),
+        error => CallError::fatal(Finding::error(Kind::Unsupported, error.to_string())),
+    }
+}
+
+fn assemble_image(session: &mut Session, image: u64) -> CallResult<Arc<DeviceCode>> {
+    let ptx = image::read_ptx(&mut session.memory, image, session.setup.gpu.sm)?;
+    assemble(session, &ptx.text, ptx.max_registers)
+}
+
 /// The machine code is made afresh from the PTX, so that the two are sure to agree.
-fn assemble(session: &mut Session, image: u64) -> CallResult<Arc<DeviceCode>> {
-    let mut ptx = image::read_ptx(&mut session.memory, image)?;
+pub fn assemble(
+    session: &Session,
+    ptx: &str,
+    max_registers: Option<u32>,
+) -> CallResult<Arc<DeviceCode>> {
+    let mut ptx = ptx.to_owned();
     let toolchain = &session.setup.toolchain;
     let interpreter = session.setup.interpreter.as_ref();
     if interpreter.is_some() {
         // The package hands over PTX in the place of a cubin, which any driver of its series takes.
         ptx = PtxVersion::of_cuda(CUDA_VERSION as u32).impose_on(&ptx);
     }
-    let compiled = toolchain.assemble(&ptx, session.setup.gpu.sm);
-    let compiled = compiled.map_err(|error| match error {
-        warpcamp_toolchain::Error::Runaway(runaway) => Status::Unknown.because(runaway.to_string()),
-        // As a status, a fault of the machine would become the program's.
-        error => CallError::fatal(Finding::error(Kind::Unsupported, error.to_string())),
-    })?;
+    let compiled = toolchain.assemble_within(&ptx, session.setup.gpu.sm, max_registers);
+    let compiled = compiled.map_err(tool_failure)?;
     let Some(binary) = compiled.binary else {
         let errors: Vec<_> = compiled.diagnostics.into_iter().map(|error| error.message).collect();
+        let is_gap = |error: &&String| matches!(Cause::of(error), Cause::DeviceRuntimeCall(_));
+        if let Some(gap) = errors.iter().find(is_gap) {
+            return Err(CallError::fatal(compile_errors::finding(gap)));
+        }
         return Err(Status::InvalidPtx.because(errors.join("; ")));
     };
     let own_file = |path: &str| match interpreter {
         Some(interpreter) if Path::new(path).is_absolute() => interpreter.own_file(path),
+        None if Path::new(path).is_absolute() && Path::new(path).is_file() => {
+            prebuilt::own_file(path, toolchain)
+        }
         _ => (!path.contains("/include/")).then(|| path.to_owned()),
     };
     let code = DeviceCode::new(toolchain, binary, own_file);
@@ -93,7 +120,7 @@ fn assemble(session: &mut Session, image: u64) -> CallResult<Arc<DeviceCode>> {
 }
 
 fn load(session: &mut Session, out: Out<ModuleHandle>, image: In<u8>) -> CallResult {
-    let code = assemble(session, image.0)?;
+    let code = assemble_image(session, image.0)?;
     session.memory.write(out, session.modules.load(code))
 }
 
@@ -101,8 +128,9 @@ fn load_with_options(
     session: &mut Session,
     out: Out<ModuleHandle>,
     image: In<u8>,
-    _options: [Ignored; 3],
+    options: JitOptions,
 ) -> CallResult {
+    options.answer(session)?;
     load(session, out, image)
 }
 
@@ -221,16 +249,40 @@ fn locate(session: &mut Session, Symbol { module, name }: &Symbol) -> CallResult
     Ok(Variable { address, bytes: session.memory.heap.buffer_bytes(address) })
 }
 
-/// `wrapper` holds a magic number and a version, and then the fatbin's address.
-fn register_fatbin(session: &mut Session, wrapper: In<[u64; 2]>) -> CallResult<u64> {
-    let [_, address] = session.memory.read(wrapper)?;
+/// `wrapper` is a `__fatBinC_Wrapper_t`: a magic number and a version, the fatbin's address, and
+/// that of a list of the relocatable fatbins that it was linked from.
+fn register_fatbin(session: &mut Session, wrapper: In<[u64; 3]>) -> CallResult<u64> {
+    let [tag, address, list] = session.memory.read(wrapper)?;
     let fatbin = image::read_fatbin(&mut session.memory, address)?;
     // The program's own machine code is never used, so it cannot forge what the model reads.
     let code = match session.setup.images.iter().find(|built| built.fatbin == fatbin) {
-        Some(built) => built.code.clone(),
-        None => assemble(session, address)?,
+        Some(built) => Ok(built.code.clone()),
+        None if tag >> 32 == LINKED_FATBIN => assemble_relocatable(session, list),
+        None => assemble_image(session, address),
     };
-    Ok(session.modules.load(code).0)
+    match code {
+        Ok(code) => Ok(session.modules.load(code).0),
+        // Nothing reads this call's status.
+        Err(CallError::Failed(_, why)) => {
+            let message = format!("the program's device code cannot be loaded: {why}");
+            Err(CallError::fatal(Finding::error(Kind::Compile, message)))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// The `list` of fatbins ends with a null pointer.
+fn assemble_relocatable(session: &mut Session, list: u64) -> CallResult<Arc<DeviceCode>> {
+    let mut units = Vec::new();
+    let mut max_registers = None;
+    for entry in (list..).step_by(8) {
+        let Some(fatbin) = NonZero::new(session.memory.read(In::<u64>::new(entry))?) else { break };
+        let ptx = image::read_ptx(&mut session.memory, fatbin.get(), session.setup.gpu.sm)?;
+        max_registers = max_registers.max(ptx.max_registers);
+        units.push(ptx.text);
+    }
+    let linked = linking::link(session, units)?;
+    assemble(session, &linked, max_registers)
 }
 
 fn register_symbol(

@@ -3,13 +3,21 @@
 //! `client/graphs.cpp` adds a node by capturing the matching call from a stream of its own, so that
 //! a node is checked and run exactly like that call.
 
+use warpcamp_emulator::Buffer;
+
 use super::graphs::schedule;
 use super::prelude::*;
-use crate::state::graphs::{self, Node};
+use crate::state::graphs::{self, Graph, Node};
 use crate::state::streams::Capture;
+use crate::work::conditionals::{Condition, Conditional, Control};
 use crate::work::{self, Work};
 
-const WRITTEN_IN_CPP: [&str; 19] = [
+/// `cudaGraphCondAssignDefault`
+const ASSIGN_DEFAULT: u32 = 1;
+/// Each takes a graph, so a size that is garbage must not be believed.
+const MAX_CASES: u32 = 1 << 16;
+
+const WRITTEN_IN_CPP: [&str; 20] = [
     "cudaGraphAddChildGraphNode",
     "cudaGraphAddEmptyNode",
     "cudaGraphAddHostNode",
@@ -21,6 +29,7 @@ const WRITTEN_IN_CPP: [&str; 19] = [
     "cudaGraphAddMemcpyNodeFromSymbol",
     "cudaGraphAddMemcpyNodeToSymbol",
     "cudaGraphAddMemsetNode",
+    "cudaGraphAddNode",
     "cudaGraphExecHostNodeSetParams",
     "cudaGraphExecKernelNodeSetParams",
     "cudaGraphExecMemcpyNodeSetParams",
@@ -37,7 +46,8 @@ pub fn declare(table: &mut Table) {
     table.add(begin_node, &[request("warpcampBeginNode").titled("adding a node")]);
     table.add(end_node, &[request("warpcampEndNode")]);
     table.add(add_child, &[request("warpcampChildGraph").titled("cudaGraphAddChildGraphNode")]);
-    table.add(add_memory_node, &[request("warpcampMemoryNode")]);
+    table.add(create_condition, &[runtime("cudaGraphConditionalHandleCreate")]);
+    table.add(add_conditional, &[request("warpcampConditional").titled("cudaGraphAddNode")]);
     table.add(replace_node, &[request("warpcampReplaceNode").titled("changing a node")]);
     table.add(add_dependencies, &[runtime("cudaGraphAddDependencies")]);
     table.add(
@@ -89,9 +99,43 @@ fn add_child(session: &mut Session, stream: StreamHandle, child: GraphHandle) ->
     Ok(())
 }
 
-/// The memory of a graph stays until the program frees it, outside any graph, or ends.
-fn add_memory_node(session: &mut Session, stream: StreamHandle, is_freeing: bool) -> CallResult {
-    work::submit(session, stream, Work::MemoryNode { is_freeing }).map(drop)
+fn create_condition(
+    session: &mut Session,
+    out: Out<u64>,
+    graph: GraphHandle,
+    default: u32,
+    flags: u32,
+) -> CallResult {
+    session.graphs.get(graph)?;
+    Status::InvalidValue.unless(flags <= ASSIGN_DEFAULT, "those are not its flags")?;
+    let address = session.memory.heap.buffers.allocate(Buffer::zeroed("a graph's condition", 4)).0;
+    let default = (flags == ASSIGN_DEFAULT).then_some(default);
+    session.graphs.conditions.insert(address, Condition { address, default });
+    session.memory.write(out, address)
+}
+
+/// `kind` is a `cudaGraphConditionalNodeType`, and `out` gets the new graphs of its bodies.
+fn add_conditional(
+    session: &mut Session,
+    stream: StreamHandle,
+    handle: u64,
+    kind: u32,
+    count: u32,
+    out: Out<GraphHandle>,
+) -> CallResult {
+    let control = match (kind, count) {
+        (0, 1 | 2) => Control::If,
+        (1, 1) => Control::While,
+        (2, 1..=MAX_CASES) => Control::Switch,
+        _ => return Err(Status::InvalidValue.because("that type of node has no such size")),
+    };
+    let why = "the handle was never created, or another node has it";
+    let condition = session.graphs.conditions.remove(&handle);
+    let condition = condition.ok_or_else(|| Status::InvalidValue.because(why))?;
+    let graphs: Vec<_> = (0..count).map(|_| session.graphs.add(Graph::default())).collect();
+    session.memory.write_array(out, &graphs)?;
+    let node = Conditional { condition, control, graphs, bodies: Vec::new() };
+    work::submit(session, stream, Work::Conditional(node)).map(drop)
 }
 
 /// With no executable, the node is changed in its own graph.

@@ -4,9 +4,11 @@ use warpcamp_emulator::Usage;
 
 use super::memory::{Frees, LOCATION_DEVICE, check_free};
 use super::prelude::*;
+use crate::state::graph_memory::GraphAllocation;
 use crate::state::layout::touch_of_range;
 use crate::state::pools::Pools;
 use crate::state::races::Accessor;
+use crate::work::{self, Work};
 
 /// Of `cudaMemPoolAttr`. Those before the threshold are `int`s, and on unless they are set.
 const RELEASE_THRESHOLD: u32 = 4;
@@ -58,14 +60,19 @@ fn malloc_from_pool(
     pool: PoolHandle,
     stream: StreamHandle,
 ) -> CallResult {
-    session.stream(stream)?;
+    let stream = session.stream(stream)?;
     let device = session.memory.pools.get(pool)?.device;
     session.host.spend(session.setup.figures.call_us);
     session.memory.write_allocation(out, |memory| {
         let address = memory.allocate(device, bytes, session.caller.site)?;
         memory.pools.get(pool)?.add_buffer(address, &memory.heap);
         Ok(address)
-    })
+    })?;
+    if session.streams[stream].capture.is_none() || bytes == 0 {
+        return Ok(());
+    }
+    let address = session.memory.read(out.into_input())?;
+    work::capture(session, stream, Work::Allocate(GraphAllocation { address, bytes, device }))
 }
 
 fn free(session: &mut Session, pointer: Option<DevicePtr>, stream: StreamHandle) -> CallResult {
@@ -77,7 +84,7 @@ fn free(session: &mut Session, pointer: Option<DevicePtr>, stream: StreamHandle)
         // A graph uses the memory each time that it runs.
         if session.streams[stream].capture.is_some() {
             session.memory.heap.disown(address);
-            return Ok(());
+            return work::capture(session, stream, Work::Free(address));
         }
         let whole = touch_of_range(Usage::Write, address, bytes);
         let ready = session.streams.ready(stream, session.host.now())?;

@@ -71,6 +71,19 @@ fn the_drivers_calls_have_the_versions_and_parameters_of_nvidias_header() {
 }
 
 #[test]
+fn every_call_that_the_drivers_header_declares_can_be_looked_up() {
+    let header = nvidia_headers(&["cuda.h"]);
+    let declared = header.split("CUDAAPI cu").skip(1).filter_map(|rest| rest.split_once('('));
+    let lacking: BTreeSet<_> = lacking_driver_calls().collect();
+    assert!(lacking.contains("cuTexRefCreate") && !lacking.contains("cuInit"));
+    for name in declared.map(|(name, _)| format!("cu{}", name.trim())) {
+        let is_there = lacking.contains(&*name) || exported(without_version(&name)).is_some();
+        let is_variant = name.ends_with("_ptsz") || name.ends_with("_ptds");
+        assert!(is_there || is_variant || exported(&name).is_some(), "{name}");
+    }
+}
+
+#[test]
 fn the_runtimes_handlers_have_the_parameters_of_nvidias_header() {
     let header = nvidia_headers(&["cuda_runtime_api.h"]);
     let mut checked = 0;

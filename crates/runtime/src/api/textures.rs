@@ -19,7 +19,20 @@ pub fn declare(table: &mut Table) {
     table.add_written_in_cpp(&others.map(runtime));
     let call = internal("warpcampTexture", Library::Runtime).titled("cudaCreateTextureObject");
     table.add(create, &[call]);
-    table.add(destroy, &[runtime("cudaDestroyTextureObject"), runtime("cudaDestroySurfaceObject")]);
+    table.add_written_in_cpp(&[
+        driver("cuArrayCreate_v2", 3020),
+        driver("cuArray3DCreate_v2", 3020),
+        driver("cuArrayDestroy", 2000),
+        driver("cuTexObjectCreate", 5000),
+        driver("cuSurfObjectCreate", 5000),
+    ]);
+    let calls = [
+        runtime("cudaDestroyTextureObject"),
+        runtime("cudaDestroySurfaceObject"),
+        driver("cuTexObjectDestroy", 5000),
+        driver("cuSurfObjectDestroy", 5000),
+    ];
+    table.add(destroy, &calls);
 }
 
 /// An object is the address of a buffer that holds its description.

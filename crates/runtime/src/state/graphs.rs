@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use super::clock::{SequenceId, Timestamp};
 use super::user_objects::{Destructor, References, UserObjects};
+use super::graph_memory::GraphMemory;
 use crate::findings::Site;
 use crate::handles::{ExecutableHandle, GraphHandle, HandleCounter, NodeHandle, UserObjectHandle};
 use crate::status::{CallError, CallResult, Status};
 use crate::work::Work;
+use crate::work::conditionals::Condition;
 
 #[derive(Clone)]
 pub struct Node {
@@ -25,6 +27,8 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// With those of its child graphs.
     pub references: References,
+    /// How many it had when a stream began to be captured into it.
+    pub nodes_before_capture: usize,
 }
 
 /// A graph's nodes in topological order, each with the branch that it runs in.
@@ -51,10 +55,10 @@ impl Graph {
         Ok(())
     }
 
-    /// Whether every node of a captured graph is one of `last`, or comes before one.
+    /// Whether every node that has been captured is one of `last`, or comes before one.
     pub fn ends_in(&self, last: BTreeSet<NodeHandle>) -> bool {
         let mut reached = last;
-        for node in self.nodes.iter().rev() {
+        for node in self.nodes.iter().skip(self.nodes_before_capture).rev() {
             if !reached.contains(&node.handle) {
                 return false;
             }
@@ -122,6 +126,9 @@ impl Executable {
 }
 
 pub struct Graphs {
+    pub memory: GraphMemory,
+    /// By their handles, those that no node has yet.
+    pub conditions: HashMap<u64, Condition>,
     graphs: BTreeMap<GraphHandle, Graph>,
     executables: HashMap<ExecutableHandle, Executable>,
     handles: HandleCounter,
@@ -130,8 +137,14 @@ pub struct Graphs {
 
 impl Graphs {
     pub fn new(handles: HandleCounter) -> Self {
-        let user_objects = UserObjects::default();
-        Self { graphs: BTreeMap::new(), executables: HashMap::new(), handles, user_objects }
+        Self {
+            memory: GraphMemory::default(),
+            conditions: HashMap::new(),
+            user_objects: UserObjects::default(),
+            graphs: BTreeMap::new(),
+            executables: HashMap::new(),
+            handles,
+        }
     }
 
     pub fn add(&mut self, graph: Graph) -> GraphHandle {

@@ -265,6 +265,15 @@ impl Heap {
         self.used_bytes[device]
     }
 
+    pub fn count_taken(&mut self, device: usize, bytes: u64) {
+        self.used_bytes[device] += bytes;
+        self.peak_bytes = self.peak_bytes.max(self.used_bytes[device]);
+    }
+
+    pub fn count_returned(&mut self, device: usize, bytes: u64) {
+        self.used_bytes[device] -= bytes;
+    }
+
     /// The most that any one GPU has held.
     pub fn peak_bytes(&self) -> u64 {
         self.peak_bytes
@@ -311,10 +320,20 @@ impl Heap {
         };
         let is_output = is_watched && bytes <= MAX_WATCHED_BYTES;
         let start = self.buffers.allocate(Buffer { is_output, ..buffer }).0;
-        self.used_bytes[device] += bytes;
-        self.peak_bytes = self.peak_bytes.max(self.used_bytes[device]);
+        self.count_taken(device, bytes);
         self.insert(start, bytes, MemoryKind::Device(device), site);
         Some(start)
+    }
+
+    /// Gives a device buffer that has been freed its addresses again. False if the system has no room.
+    pub fn reallocate(&mut self, start: u64, device: usize, bytes: u64, site: Site) -> bool {
+        let Some(buffer) = pages::map_zeros(self.name(start), bytes) else { return false };
+        self.buffers.replace(DevicePtr(start), buffer);
+        self.freed.remove(&start);
+        self.count_taken(device, bytes);
+        self.count_write(start);
+        self.insert(start, bytes, MemoryKind::Device(device), site);
+        true
     }
 
     pub fn allocate_shared(
@@ -485,8 +504,7 @@ impl Heap {
         self.shared_file.set_len(offset + bytes).ok()?;
         let pages = Pages::map(bytes, Some((&self.shared_file, offset)))?;
         self.shared_bytes += bytes;
-        self.used_bytes[device] += bytes;
-        self.peak_bytes = self.peak_bytes.max(self.used_bytes[device]);
+        self.count_taken(device, bytes);
         self.segment_room.start += bytes;
         let addresses = self.segment_room.start - bytes..self.segment_room.start;
         Some(Segment { addresses, offset, pages })
@@ -494,7 +512,7 @@ impl Heap {
 
     pub fn release_segment(&mut self, device: usize, segment: &Segment) {
         let bytes = segment.addresses.end - segment.addresses.start;
-        self.used_bytes[device] -= bytes;
+        self.count_returned(device, bytes);
         self.free_shared_pages(segment.offset, bytes);
     }
 

@@ -1,30 +1,37 @@
-//! Finding the PTX in the device code that a program hands over: text, a fatbin or a cubin.
+//! Reads the device code that a program hands over: text, a fatbin or a cubin.
 //!
 //! The driver is given an image's address but not its length, which has to be read from its header.
 
+use object::LittleEndian;
 use object::elf::FileHeader64;
-use object::{LittleEndian, Object, ObjectSection};
 
 use super::memory::AddressSpace;
 use crate::api::{In, TextPtr};
+use crate::fatbin::{self, NoPtx, Ptx};
 use crate::status::{CallError, CallResult, Status};
 
-const MAX_IMAGE_BYTES: u64 = 256 << 20;
-const FATBIN_MAGIC: [u8; 4] = [0x50, 0xed, 0x55, 0xba];
-const FATBIN_HEADER_BYTES: usize = 16;
-
-pub fn read_ptx(memory: &mut AddressSpace, image: u64) -> CallResult<String> {
-    match memory.read(In::<[u8; 4]>::new(image))? {
-        FATBIN_MAGIC => ptx_in_fatbin(&read_fatbin(memory, image)?),
-        object::elf::ELFMAG => ptx_in_cubin(&read_cubin(memory, image)?),
-        _ => memory.read_text(TextPtr(image)),
-    }
+/// For a GPU of compute capability `sm`.
+pub fn read_ptx(memory: &mut AddressSpace, image: u64, sm: u32) -> CallResult<Ptx> {
+    let plain = |text| Ptx { text, max_registers: None };
+    let found = match memory.read(In::<[u8; 4]>::new(image))? {
+        fatbin::MAGIC => fatbin::ptx_in_fatbin(&read_fatbin(memory, image)?, sm),
+        object::elf::ELFMAG => fatbin::ptx_in_cubin(&read_cubin(memory, image)?).map(plain),
+        _ => Ok(plain(memory.read_text(TextPtr(image))?)),
+    };
+    found.map_err(|why| match why {
+        NoPtx::Damaged => Status::InvalidKernelImage.because("the fatbin or cubin is damaged"),
+        NoPtx::LeftOut => CallError::unsupported(
+            "device code that was built with neither PTX nor -lineinfo, as `warpcamp nvcc` never does,",
+        ),
+        NoPtx::TooNew(needed) => Status::NoKernelImageForDevice
+            .because(format!("the code is for sm_{needed} and later, and this GPU is sm_{sm}")),
+    })
 }
 
 /// The header ends with the length of the rest.
 pub fn read_fatbin(memory: &mut AddressSpace, image: u64) -> CallResult<Vec<u8>> {
     let [_, rest] = memory.read(In::<[u64; 2]>::new(image))?;
-    let length = FATBIN_HEADER_BYTES + rest.min(MAX_IMAGE_BYTES) as usize;
+    let length = fatbin::HEADER_BYTES + rest.min(fatbin::MAX_BYTES) as usize;
     Ok(memory.connection().read(image, length)?)
 }
 
@@ -41,24 +48,6 @@ fn read_cubin(memory: &mut AddressSpace, image: u64) -> CallResult<Vec<u8>> {
         end(header.e_phoff.get(order), header.e_phentsize.get(order), header.e_phnum.get(order));
     let sections =
         end(header.e_shoff.get(order), header.e_shentsize.get(order), header.e_shnum.get(order));
-    let length = programs.max(sections).min(MAX_IMAGE_BYTES);
+    let length = programs.max(sections).min(fatbin::MAX_BYTES);
     Ok(memory.connection().read(image, length as usize)?)
-}
-
-/// PTX that is not compressed is there as text, up to a NUL.
-fn ptx_in_fatbin(bytes: &[u8]) -> CallResult<String> {
-    let mut texts = bytes.split(|&byte| byte == 0).filter_map(|part| str::from_utf8(part).ok());
-    let ptx = texts.rfind(|text| text.contains(".version") && text.contains(".address_size"));
-    let what = "device code that was built without PTX, or without --compress-mode=none,";
-    ptx.map(String::from).ok_or_else(|| CallError::unsupported(what))
-}
-
-/// A cubin keeps its PTX for its line information.
-fn ptx_in_cubin(bytes: &[u8]) -> CallResult<String> {
-    let file = object::File::parse(bytes)
-        .map_err(|error| Status::InvalidKernelImage.because(error.to_string()))?;
-    let text = file.section_by_name(".nv_debug_ptx_txt").and_then(|section| section.data().ok());
-    let what = "loading a cubin that was built without -lineinfo";
-    let text = text.ok_or_else(|| CallError::unsupported(what))?;
-    Ok(String::from_utf8_lossy(text).replace('\0', "\n"))
 }

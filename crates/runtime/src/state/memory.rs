@@ -6,6 +6,7 @@ use warpcamp_emulator::{BufferState, DevicePtr, Touch};
 use super::heap::{Heap, MemoryKind, Registration, SLAB_BYTES, Segment};
 use super::layout::{Extent, Layout};
 use super::pools::Pools;
+use super::virtual_memory::{READ, VirtualMemory};
 use crate::api::{In, Out, TextPtr};
 use crate::connection::Connection;
 use crate::findings::{AtCall, Site};
@@ -22,6 +23,7 @@ const MAX_ARRAY_LENGTH: usize = 1 << 20;
 pub struct AddressSpace {
     pub heap: Heap,
     pub pools: Pools,
+    pub virtual_memory: VirtualMemory,
     connection: Connection,
     /// Of each GPU.
     capacity: u64,
@@ -39,12 +41,14 @@ impl AddressSpace {
         connection: Connection,
         heap: Heap,
         pools: Pools,
+        virtual_memory: VirtualMemory,
         capacity: u64,
         settings: &Settings,
     ) -> Self {
         Self {
             heap,
             pools,
+            virtual_memory,
             connection,
             capacity,
             watches_initialisation: settings.checks == Checks::All,
@@ -103,6 +107,10 @@ impl AddressSpace {
         }
         let span = layout.span(extent).ok_or_else(|| fail("is larger than any buffer"))?;
         let kind = self.heap.kind_seen_from(device, address);
+        let range = address..address.saturating_add(span);
+        if self.virtual_memory.first_denied(&range, None, READ).is_some() {
+            return Err(fail("is not all mapped, and opened with cuMemSetAccess"));
+        }
         if !kind.is_emulated()
             || self.heap.buffers.read(DevicePtr(address), span as usize).is_some()
         {
@@ -192,15 +200,29 @@ impl AddressSpace {
         self.capacity - self.heap.used_bytes(device)
     }
 
-    pub fn allocate(&mut self, device: usize, bytes: u64, site: Site) -> CallResult<u64> {
-        if bytes == 0 {
-            return Ok(0);
-        }
+    pub fn require_free(&self, device: usize, bytes: u64) -> CallResult {
         let free = self.free_bytes(device);
         if bytes > free {
             let why = format!("it asks for {}, and {} are free", size(bytes), size(free));
             return Err(Status::MemoryAllocation.because(why));
         }
+        Ok(())
+    }
+
+    /// For a graph that is launched again, after what it allocated has been freed.
+    pub fn reallocate(&mut self, start: u64, device: usize, bytes: u64, site: Site) -> CallResult {
+        self.require_free(device, bytes)?;
+        match self.heap.reallocate(start, device, bytes, site) {
+            true => Ok(()),
+            false => Err(no_room()),
+        }
+    }
+
+    pub fn allocate(&mut self, device: usize, bytes: u64, site: Site) -> CallResult<u64> {
+        if bytes == 0 {
+            return Ok(0);
+        }
+        self.require_free(device, bytes)?;
         self.heap.allocate(device, bytes, site, self.watches_initialisation).ok_or_else(no_room)
     }
 

@@ -7,7 +7,7 @@ use warpcamp_emulator::{Buffer, DevicePtr, Instance, LoadError, Memory};
 use warpcamp_launch::{DeviceCode, Function};
 use warpcamp_model::{MAX_CLUSTER, PORTABLE_CLUSTER};
 
-use crate::handles::{HandleCounter, ModuleHandle, SymbolHandle};
+use crate::handles::{HandleCounter, LinkHandle, ModuleHandle, SymbolHandle};
 use crate::status::{CallError, CallResult, Status};
 
 /// What a kernel may have without asking for more.
@@ -105,6 +105,8 @@ pub struct Modules {
     shared_limits: HashMap<(SymbolHandle, usize), u32>,
     /// Likewise, whether it may have clusters that not every GPU has.
     large_clusters: HashMap<(SymbolHandle, usize), bool>,
+    /// The PTX that each of the driver's links has been given.
+    links: HashMap<LinkHandle, Vec<String>>,
     handles: HandleCounter,
 }
 
@@ -116,8 +118,26 @@ impl Modules {
             functions: HashMap::new(),
             shared_limits: HashMap::new(),
             large_clusters: HashMap::new(),
+            links: HashMap::new(),
             handles,
         }
+    }
+
+    pub fn start_link(&mut self) -> LinkHandle {
+        let handle = LinkHandle(self.handles.next());
+        self.links.insert(handle, Vec::new());
+        handle
+    }
+
+    pub fn link(&mut self, handle: LinkHandle) -> CallResult<&mut Vec<String>> {
+        let link = self.links.get_mut(&handle);
+        link.ok_or_else(|| Status::InvalidResourceHandle.because("that is not a link's state"))
+    }
+
+    pub fn end_link(&mut self, handle: LinkHandle) -> CallResult {
+        self.link(handle)?;
+        self.links.remove(&handle);
+        Ok(())
     }
 
     pub fn load(&mut self, code: Arc<DeviceCode>) -> ModuleHandle {
@@ -162,11 +182,15 @@ impl Modules {
         self.symbols.get(&handle)
     }
 
-    pub fn handle_of(&self, module: ModuleHandle, name: &str) -> Option<SymbolHandle> {
-        let mut symbols = self.symbols.iter();
-        let (&handle, _) =
-            symbols.find(|(_, known)| known.module == module && known.name == name)?;
-        Some(handle)
+    /// A kernel that only device code launches may have none yet.
+    pub fn handle_of(&mut self, module: ModuleHandle, name: &str) -> SymbolHandle {
+        let symbol = Symbol { module, name: name.into() };
+        if let Some((&handle, _)) = self.symbols.iter().find(|(_, known)| **known == symbol) {
+            return handle;
+        }
+        let handle = self.new_symbol_handle();
+        self.register(handle, symbol);
+        handle
     }
 
     pub fn function(&mut self, handle: SymbolHandle) -> CallResult<Arc<ModuleFunction>> {

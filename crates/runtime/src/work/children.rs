@@ -139,7 +139,7 @@ fn configure(
     params_address: u64,
 ) -> CallResult<QueuedLaunch> {
     let name = parent.code.module().ok().and_then(|module| module.kernel_at(child.kernel));
-    let handle = name.and_then(|name| session.modules.handle_of(parent.module, name));
+    let handle = name.map(|name| session.modules.handle_of(parent.module, name));
     let handle = handle.ok_or_else(|| Status::InvalidValue.because("that is not a kernel"))?;
     let shape = Shape {
         grid: child.grid,

@@ -6,6 +6,7 @@
 
 mod children;
 pub mod collectives;
+pub mod conditionals;
 pub mod copies;
 pub mod kernels;
 pub mod operators;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use warpcamp_emulator::Touch;
 use warpcamp_launch::Profile;
 
+use self::conditionals::Conditional;
 use self::copies::{Memcpy, Memset};
 use self::kernels::QueuedLaunch;
 use self::operators::Operator;
@@ -36,6 +38,7 @@ use crate::session::Session;
 use crate::settings::Checks;
 use crate::state::clock::Timestamp;
 use crate::state::engine::WHOLE;
+use crate::state::graph_memory::GraphAllocation;
 use crate::state::graphs::{Node, Schedule};
 use crate::state::streams::{CaptureStatus, Placement, StreamId};
 use crate::status::{CallError, CallResult, Status};
@@ -61,10 +64,11 @@ pub enum Work {
     },
     /// A graph within a graph.
     Graph(Schedule),
-    /// A node that only stands for an allocation, or for its end.
-    MemoryNode {
-        is_freeing: bool,
-    },
+    Conditional(Conditional),
+    /// A graph's allocation has its address from the time that its node is made.
+    Allocate(GraphAllocation),
+    /// The address of one. Its bytes stay, since the graph may run again.
+    Free(u64),
     Empty,
 }
 
@@ -79,6 +83,7 @@ pub enum NodeType {
     Empty = 5,
     MemAlloc = 10,
     MemFree = 11,
+    Conditional = 13,
 }
 
 impl Work {
@@ -90,8 +95,9 @@ impl Work {
             Self::Callback { .. } => NodeType::Host,
             Self::Graph(_) => NodeType::Graph,
             Self::Empty => NodeType::Empty,
-            Self::MemoryNode { is_freeing: false } => NodeType::MemAlloc,
-            Self::MemoryNode { is_freeing: true } => NodeType::MemFree,
+            Self::Conditional(_) => NodeType::Conditional,
+            Self::Allocate(_) => NodeType::MemAlloc,
+            Self::Free(_) => NodeType::MemFree,
         }
     }
 
@@ -109,6 +115,7 @@ impl Work {
             NodeType::Empty => "empty",
             NodeType::MemAlloc => "allocate",
             NodeType::MemFree => "free",
+            NodeType::Conditional => "conditional",
         }
     }
 }
@@ -251,7 +258,19 @@ fn run(
             return Ok(ready);
         }
         Work::Graph(schedule) => return run_graph(session, schedule, placement, ready),
-        Work::MemoryNode { .. } | Work::Empty => return Ok(ready),
+        Work::Conditional(node) => return conditionals::run(session, node, placement, ready, site),
+        &Work::Allocate(allocation @ GraphAllocation { address, bytes, device }) => {
+            if !session.memory.heap.is_live(address) {
+                session.memory.reallocate(address, device, bytes, site)?;
+            }
+            session.graphs.memory.allocate(allocation);
+            return Ok(ready);
+        }
+        &Work::Free(address) => {
+            session.graphs.memory.free(address);
+            return Ok(ready);
+        }
+        Work::Empty => return Ok(ready),
     };
     // In a graded function, a trial launch changes nothing.
     let is_trial = session.timers.is_trial() && matches!(work, Work::Launch(_));

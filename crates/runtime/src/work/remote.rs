@@ -7,10 +7,15 @@ use crate::figures::{Nanos, micros, transfer};
 use crate::session::Session;
 use crate::state::heap::MemoryKind;
 use crate::state::layout::extent_of;
+use crate::state::virtual_memory::{READ, READ_WRITE};
 use crate::timeline::RemoteMemory;
 
-/// A use of another GPU's memory, without peer access to it.
+/// A use of memory that is not this GPU's to use: another's, without peer access to it, or virtual
+/// memory that has not been opened to it.
 pub fn foreign_access(session: &Session, touch: &Touch, device: usize) -> Option<Finding> {
+    if let Some(finding) = unmapped_access(session, touch, device) {
+        return Some(finding);
+    }
     let heap = &session.memory.heap;
     let address = touch.ranges[0].start;
     let MemoryKind::Device(owner) = heap.kind_seen_from(device, address) else { return None };
@@ -23,6 +28,18 @@ pub fn foreign_access(session: &Session, touch: &Touch, device: usize) -> Option
     let name = heap.name(address);
     let message = format!("a kernel on GPU {device} uses `{name}`, which is on GPU {owner}");
     let help = "choose the GPU with cudaSetDevice, or call cudaDeviceEnablePeerAccess";
+    Some(Finding::error(Kind::OutOfBounds, message).at(touch.location.clone(), "").help(help))
+}
+
+/// A use of reserved addresses at which this GPU has no memory, or may only read it.
+fn unmapped_access(session: &Session, touch: &Touch, device: usize) -> Option<Finding> {
+    let (needed, verb) = if touch.usage.writes() { (READ_WRITE, "write") } else { (READ, "read") };
+    let mapped = &session.memory.virtual_memory;
+    let address =
+        touch.ranges.iter().find_map(|it| mapped.first_denied(it, Some(device), needed))?;
+    let (name, offset) = session.memory.heap.name_and_offset(address);
+    let message = format!("a kernel on GPU {device} may not {verb} byte {offset} of `{name}`");
+    let help = "map memory there with cuMemMap, and open it to this GPU with cuMemSetAccess";
     Some(Finding::error(Kind::OutOfBounds, message).at(touch.location.clone(), "").help(help))
 }
 

@@ -1,7 +1,9 @@
 //! `warpcamp run`
 
 mod card;
+mod device;
 mod kernels;
+pub mod pasted;
 mod reports;
 mod script;
 mod show;
@@ -23,9 +25,12 @@ use warpcamp_exercise::{
 use warpcamp_launch::{Device, DeviceSpec, Emulated};
 use warpcamp_model::Gpu;
 use warpcamp_process::Interrupts;
-use warpcamp_runtime::{Backend, Build, Checks, Effort, Ending, Limits, Program, Recipe, Settings};
+use warpcamp_runtime::{
+    Backend, Build, Checks, Effort, Ending, Limits, Prebuilt, Program, Recipe, Settings,
+};
 use warpcamp_toolchain::Toolchain;
 
+use self::pasted::Pasted;
 use self::reports::{Profiled, Ran};
 use self::script::{Orphans, Script};
 use self::show::Summary;
@@ -44,8 +49,9 @@ pub enum Command {
 }
 
 #[derive(Args, Clone)]
+#[command(after_help = "It also takes nvcc's -arch, -std, -l, -Xcompiler and their like.")]
 pub struct Run {
-    /// CUDA, C++ and C files; or one Python script, or Rust file on cudarc; or an executable that loads the driver
+    /// CUDA, C++ and C files; or one Python script, or Rust file on cudarc; or an executable, as from `warpcamp nvcc`
     #[arg(value_name = "FILE", required_unless_present = "module")]
     files: Vec<PathBuf>,
     /// Run one of Python's modules instead, such as pytest
@@ -70,6 +76,8 @@ pub struct Run {
     /// What the default stream is, as with nvcc
     #[arg(long, value_name = "KIND", default_value = "legacy")]
     default_stream: DefaultStream,
+    #[arg(long = "nvcc", hide = true)]
+    nvcc_options: Vec<String>,
     /// auto, cuda:N, emu:GPU, emu:GPU/MIG-PROFILE or emu:FILE.toml
     #[arg(long, value_name = "D", default_value = "auto")]
     device: DeviceSpec,
@@ -101,6 +109,9 @@ pub struct Run {
     /// Give it this exercise's inputs [default: the exercise that the file is named after]
     #[arg(long, value_name = "EXERCISE")]
     inputs: Option<String>,
+    /// Add nothing to the program's own output, unless there is a finding
+    #[arg(long, conflicts_with_all = ["profile", "sample", "sweep"])]
+    quiet: bool,
     /// For the program
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
@@ -194,7 +205,16 @@ pub fn run(Command::Run(arguments): Command, progress: &Progress) -> Result<Stat
         None => {
             let (subject, first) = arguments.subject()?;
             arguments.named_exercise()?;
-            (subject, first, Devices::open(&arguments.device, progress)?)
+            let pasted = Pasted::new(&arguments.nvcc_options);
+            pasted.note().inspect(|note| progress.note(note));
+            let choice = &arguments.device;
+            let devices = match &subject {
+                Subject::Executable(path) => {
+                    device::open_for_executable(choice, Prebuilt::of_file(path), progress)?
+                }
+                _ => device::open_for_sources(choice, pasted.oldest_gpu()?, progress)?,
+            };
+            (subject, first, devices)
         }
     };
     let named = arguments.named_exercise()?;
@@ -272,7 +292,9 @@ fn run_once(
     let summary = Summary::new(device, gpu, &findings, outcome.as_ref(), arguments.profile);
     let shows_timeline = arguments.profile || arguments.trace.is_some();
     // Standard output is the program's own.
-    writeln!(anstream::stderr(), "{}", summary.text(first, shows_timeline))?;
+    if !arguments.quiet || !summary.findings.is_empty() {
+        writeln!(anstream::stderr(), "{}", summary.text(first, shows_timeline))?;
+    }
     save(&arguments.trace, progress, || outcome.as_ref().map(|outcome| outcome.timeline.trace()))?;
     let mut json = Value::Null;
     let mut text = String::new();
@@ -337,10 +359,11 @@ impl Run {
         let is_for_compiler = !(self.includes.is_empty() && self.defines.is_empty())
             || self.optimisation > 0
             || self.has_fast_math
+            || !self.nvcc_options.is_empty()
             || self.has_per_thread_streams();
         ensure!(
             !is_for_compiler,
-            "-I, -D, -O, --use_fast_math and --default-stream are not for a script. Its \
+            "-I, -D, -O and nvcc's other options are not for a script. Its \
              own arguments go after `--`"
         );
         Ok(Some((arguments, first)))
@@ -376,10 +399,10 @@ impl Run {
         if let [path] = &self.files[..]
             && is_executable(path)
         {
-            return Ok((
-                Subject::Executable(std::path::absolute(path)?),
-                Submission::of_text(&path.display().to_string(), ""),
-            ));
+            let folder = std::env::current_dir().ok();
+            let first =
+                Submission { folder, ..Submission::of_text(&path.display().to_string(), "") };
+            return Ok((Subject::Executable(std::path::absolute(path)?), first));
         }
         let mut recipe = Recipe {
             // The emulator is told instead, since the macro would rename every call.
@@ -390,6 +413,7 @@ impl Run {
             has_per_thread_streams: self.has_per_thread_streams(),
             ..Recipe::default()
         };
+        Pasted::new(&self.nvcc_options).add_to(&mut recipe)?;
         let submissions =
             self.files.iter().map(|path| files::submission(path)).collect::<Result<Vec<_>>>()?;
         for (path, submission) in self.files.iter().zip(&submissions) {

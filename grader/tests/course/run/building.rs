@@ -44,9 +44,10 @@ fn what_we_lack_is_named_and_is_not_the_learners_fault() {
 fn a_driver_call_that_we_lack_is_named_before_the_program_starts() {
     let folder = tempfile::tempdir().unwrap();
     let [rust, c, built] = ["host.rs", "host.c", "host"].map(|name| folder.path().join(name));
-    let call = "unsafe { cudarc::driver::sys::cuMemRelease(0) };";
+    let call = "unsafe { cudarc::driver::sys::cuTexRefDestroy(0) };";
     std::fs::write(&rust, format!("fn main() {{\nprintln!(\"ran\");\n{call}\n}}")).unwrap();
-    std::fs::write(&c, "int cuMemRelease(long); int main() { return cuMemRelease(0); }").unwrap();
+    std::fs::write(&c, "int cuTexRefDestroy(long); int main() { return cuTexRefDestroy(0); }")
+        .unwrap();
     let mut compiler = std::process::Command::new("gcc");
     assert!(
         compiler.args(["-shared", "-fPIC", "-o"]).args([&built, &c]).status().unwrap().success()
@@ -55,7 +56,7 @@ fn a_driver_call_that_we_lack_is_named_before_the_program_starts() {
         let outcome = run(&mut emulate("", &file));
         assert_eq!((outcome.status, &*outcome.stdout), (2, ""), "{}", outcome.stderr);
         let says = |text| outcome.stderr.contains(text);
-        assert!(says("`cuMemRelease` is not supported") && says(place), "{}", outcome.stderr);
+        assert!(says("`cuTexRefDestroy` is not supported") && says(place), "{}", outcome.stderr);
     }
 }
 

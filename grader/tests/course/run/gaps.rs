@@ -3,15 +3,16 @@
 use super::{emulate, reported};
 
 const PROGRAM: &str = r#"#include <cuda.h>
+#include <dlfcn.h>
 #include <stdio.h>
-
 int main(int, char** arguments) {
   CUresult (*create)() = nullptr;
-  cuGetProcAddress("cuMemCreate", (void**)&create, CUDA_VERSION, 0, nullptr);
+  cuGetProcAddress("cuMulticastCreate", (void**)&create, CUDA_VERSION, 0, nullptr);
   switch (arguments[1][0]) {
     case 'c': return create();
     case 'g': return 3;
-    case 'l': cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, (void**)arguments);
+    case 'l': create = (CUresult (*)())dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTexRefCreate");
+              create();
   }
   puts("done");
 }"#;
@@ -22,10 +23,10 @@ fn a_gap_is_advice_unless_the_program_fails_or_would_lose_work() {
     let file = folder.path().join("probe.cu");
     std::fs::write(&file, PROGRAM).unwrap();
     let cases = [
-        ("manage without", 0, "done\n", "advice", "`cuMemCreate`"),
+        ("manage without", 0, "done\n", "advice", "`cuMulticastCreate`"),
         ("call it", 2, "", "error", "segmentation fault"),
-        ("give up", 2, "", "error", "`cuMemCreate`"),
-        ("launch with packed arguments", 2, "", "error", "through `extra` is not supported"),
+        ("give up", 2, "", "error", "`cuMulticastCreate`"),
+        ("look one up by name, and call it", 2, "", "error", "`cuTexRefCreate` is not supported"),
     ];
     for (action, status, printed, severity, cause) in cases {
         let (outcome, report) = reported(&mut emulate("", &file), &[action]);

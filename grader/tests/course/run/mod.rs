@@ -4,6 +4,7 @@ mod building;
 mod endings;
 mod gaps;
 mod mistakes;
+mod projects;
 mod textbook;
 mod timelines;
 mod waits;

@@ -9,8 +9,16 @@ use super::{emulate, fixture};
 use crate::program::run;
 
 /// What these test is how a file is built, or would change how the others in it are run.
-const BUILT_ALONE: [&str; 6] =
-    ["children", "device-heap", "monte-carlo", "old-names", "symbols", "thrust-and-cub"];
+const BUILT_ALONE: [&str; 8] = [
+    "children",
+    "device-copies",
+    "device-heap",
+    "run-time-compilation",
+    "monte-carlo",
+    "old-names",
+    "symbols",
+    "thrust-and-cub",
+];
 
 /// One source that holds each of these programs, and runs the one that its argument names.
 /// nvcc spends most of its time on a small program in CUDA's headers.

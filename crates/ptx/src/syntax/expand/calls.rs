@@ -12,9 +12,8 @@ type Signature = [Vec<Variable>; 2];
 
 pub fn pass_registers_in_memory(unit: &mut Unit) {
     let callable = unit.functions.iter().filter(|function| !function.is_kernel);
-    let signatures: FxHashMap<String, Signature> = callable
-        .map(|it| (it.name.clone(), [it.results.clone(), it.params.clone()]))
-        .collect();
+    let signatures: FxHashMap<String, Signature> =
+        callable.map(|it| (it.name.clone(), [it.results.clone(), it.params.clone()])).collect();
     for function in &mut unit.functions {
         move_signature(function);
         let Some(body) = &mut function.body else { continue };
@@ -29,7 +28,7 @@ fn collect_variables(statements: &[Statement], names: &mut FxHashSet<String>) {
     for statement in statements {
         match statement {
             Statement::Scope(inner) => collect_variables(inner, names),
-            Statement::Variable(variable) => drop(names.insert(variable.name.clone())),
+            Statement::Variable(variable) => names.extend([variable.name.clone()]),
             _ => {}
         }
     }

@@ -18,7 +18,11 @@ pub fn resolve(unit: &mut Unit) {
     }
 }
 
-fn resolve_scope(statements: &mut [Statement], mut names: Replacements, module: &mut Vec<Variable>) {
+fn resolve_scope(
+    statements: &mut [Statement],
+    mut names: Replacements,
+    module: &mut Vec<Variable>,
+) {
     for statement in statements {
         match statement {
             Statement::Scope(inner) => resolve_scope(inner, names.clone(), module),

@@ -86,7 +86,8 @@ fn take<'a>(flags: &mut Vec<&'a str>, choices: &[&str]) -> Option<&'a str> {
 /// The selected part of a source, extended to 64 bits as `ty` says.
 fn widen(code: &mut Expansion, source: &Selected, ty: &str) -> Option<Operand> {
     let (start, bits) = source.field()?;
-    let part = code.compute(Ty::B32, &format!("bfe.{ty}"), &[&source.value, &int(start), &int(bits)]);
+    let part =
+        code.compute(Ty::B32, &format!("bfe.{ty}"), &[&source.value, &int(start), &int(bits)]);
     Some(code.compute(Ty::U64, &format!("cvt.s64.{ty}"), &[&part]))
 }
 
@@ -119,7 +120,9 @@ fn scalar(
     let secondary = take(&mut flags, &["add", "min", "max"]);
 
     let mut value = match mnemonic {
-        "vadd" | "vsub" | "vmin" | "vmax" => wide(code, &format!("{}.s64", &mnemonic[1..]), &[&a, &b]),
+        "vadd" | "vsub" | "vmin" | "vmax" => {
+            wide(code, &format!("{}.s64", &mnemonic[1..]), &[&a, &b])
+        }
         "vabsdiff" => {
             let difference = wide(code, "sub.s64", &[&a, &b]);
             wide(code, "abs.s64", &[&difference])
@@ -169,7 +172,9 @@ fn scalar(
             let merged = [&destination.value, &part, &c.value, &int(start), &int(bits)];
             code.push("bfi.b32", merged.map(Operand::clone).into());
         }
-        (None, []) if bits == 32 => code.push("cvt.u32.u64", vec![destination.value.clone(), value]),
+        (None, []) if bits == 32 => {
+            code.push("cvt.u32.u64", vec![destination.value.clone(), value])
+        }
         _ => return None,
     }
     Some(())
@@ -236,7 +241,8 @@ fn simd(code: &mut Expansion, mnemonic: &str, operands: &[Selected], adds: bool)
     let right = gather(b)?;
 
     let opcode = &code.original.opcode;
-    let keep = |code: &mut Expansion, value, mask| code.compute(Ty::B32, "and.b32", &[value, &int(mask)]);
+    let keep =
+        |code: &mut Expansion, value, mask| code.compute(Ty::B32, "and.b32", &[value, &int(mask)]);
     let result = if adds && mnemonic.starts_with("vset") {
         let ones = code.compute(Ty::B32, &opcode.replace(".add", ""), &[&left, &right, &c.value]);
         let ones = keep(code, &ones, mask);

@@ -1,4 +1,6 @@
-// With a real GPU, this stands before the NVRTC that we lend to a program.
+// This stands before the NVRTC that we lend to a program.
+//
+// The emulator runs PTX, which a cubin keeps only with its line information. So that is asked for.
 //
 // A driver refuses PTX whose `.version` is newer than its own, whatever the PTX holds, and NVRTC
 // always writes its own version. So that number is lowered. The driver still refuses any
@@ -9,6 +11,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 namespace {
 
@@ -19,20 +22,34 @@ using Function = Word (*)(Word, Word, Word, Word, Word, Word);
 constexpr Word INTERNAL_ERROR = 11;
 
 Word forward(const char* name, Word a, Word b, Word c, Word d, Word e, Word f) {
-  static void* const nvrtc = dlopen(getenv("WARPCAMP_NVRTC"), RTLD_NOW);
+  static const char* const path = getenv("WARPCAMP_NVRTC");
+  static void* const nvrtc = path ? dlopen(path, RTLD_NOW) : nullptr;
   const auto function = nvrtc ? (Function)dlsym(nvrtc, name) : nullptr;
   return function ? function(a, b, c, d, e, f) : INTERNAL_ERROR;
 }
 
 }  // namespace
 
+extern "C" int nvrtcCompileProgram(Word program, int count, const char* const* given) {
+  std::vector<const char*> options;
+  bool has_lines = false;
+  for (int index = 0; index < count; index++) {
+    options.push_back(given[index]);
+    for (const char* option : {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}) {
+      has_lines |= strcmp(given[index], option) == 0;
+    }
+  }
+  if (!has_lines) options.push_back("-lineinfo");
+  return forward("nvrtcCompileProgram", program, options.size(), Word(options.data()), 0, 0, 0);
+}
+
 extern "C" int nvrtcGetPTX(Word program, char* ptx) {
   const int status = forward("nvrtcGetPTX", program, Word(ptx), 0, 0, 0, 0);
   constexpr char DIRECTIVE[] = "\n.version ";
-  char* const directive = status == 0 ? strstr(ptx, DIRECTIVE) : nullptr;
+  const char* const newest = getenv("WARPCAMP_NEWEST_PTX");
+  char* const directive = status == 0 && newest ? strstr(ptx, DIRECTIVE) : nullptr;
   if (!directive) return status;
   char* const version = directive + strlen(DIRECTIVE);
-  const char* const newest = getenv("WARPCAMP_NEWEST_PTX");
   const size_t length = strcspn(version, "\n");
   if (length == strlen(newest) && memcmp(version, newest, length) > 0) {
     memcpy(version, newest, length);
@@ -46,7 +63,6 @@ extern "C" int nvrtcGetPTX(Word program, char* ptx) {
   }
 
 FORWARD(nvrtcAddNameExpression)
-FORWARD(nvrtcCompileProgram)
 FORWARD(nvrtcCreateProgram)
 FORWARD(nvrtcDestroyProgram)
 FORWARD(nvrtcGetCUBIN)

@@ -1,0 +1,3 @@
+#include "powers.h"
+
+__device__ int square(int value) { return value * value; }
