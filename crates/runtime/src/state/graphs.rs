@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::clock::{SequenceId, Timestamp};
-use super::user_objects::{Destructor, References, UserObjects};
 use super::graph_memory::GraphMemory;
+use super::user_objects::{Destructor, References, UserObjects};
 use crate::findings::Site;
 use crate::handles::{ExecutableHandle, GraphHandle, HandleCounter, NodeHandle, UserObjectHandle};
 use crate::status::{CallError, CallResult, Status};
