@@ -99,7 +99,9 @@ cudaError_t describe(Texture& texture, const cudaResourceDesc* resource) {
 
 }  // namespace
 
-cudaPitchedPtr memory_of(cudaArray_const_t array) { return array ? array->memory : cudaPitchedPtr{}; }
+cudaPitchedPtr memory_of(cudaArray_const_t array) {
+  return array ? array->memory : cudaPitchedPtr{};
+}
 
 EXPORT cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
                                                    cudaChannelFormatKind kind) {
@@ -274,7 +276,8 @@ EXPORT cudaError_t cudaCreateTextureObject(cudaTextureObject_t* object,
   texture.has_normalised_coordinates = how->normalizedCoords;
   std::copy_n(how->addressMode, 3, texture.address_modes);
   std::copy_n(how->borderColor, 4, texture.border);
-  if (resource->resType == cudaResourceTypeArray && resource->res.array.array->flags & cudaArrayCubemap) {
+  if (resource->resType == cudaResourceTypeArray &&
+      resource->res.array.array->flags & cudaArrayCubemap) {
     if (how->seamlessCubemap) return fail(__func__, cudaErrorNotSupported, "a seamless cube map");
     std::fill_n(texture.address_modes, 3, cudaAddressModeClamp);
   }

@@ -99,10 +99,12 @@ CUresult copy(const CUDA_MEMCPY2D* how, CUstream stream, bool is_async) {
 
 CUresult copy(const CUDA_MEMCPY3D* how, CUstream stream, bool is_async) {
   if (!how) return CUDA_ERROR_INVALID_VALUE;
-  const Side to = {how->dstMemoryType, how->dstHost,     how->dstDevice, how->dstArray, how->dstPitch,
-                   how->dstHeight,     how->dstXInBytes, how->dstY,      how->dstZ};
-  const Side from = {how->srcMemoryType, how->srcHost,     how->srcDevice, how->srcArray, how->srcPitch,
-                     how->srcHeight,     how->srcXInBytes, how->srcY,      how->srcZ};
+  const Side to = {how->dstMemoryType, how->dstHost,  how->dstDevice,
+                   how->dstArray,      how->dstPitch, how->dstHeight,
+                   how->dstXInBytes,   how->dstY,     how->dstZ};
+  const Side from = {how->srcMemoryType, how->srcHost,  how->srcDevice,
+                     how->srcArray,      how->srcPitch, how->srcHeight,
+                     how->srcXInBytes,   how->srcY,     how->srcZ};
   return copy(to, from, {how->WidthInBytes, how->Height, how->Depth}, stream, is_async);
 }
 

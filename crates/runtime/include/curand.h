@@ -1,4 +1,6 @@
-// cuRAND's host interface on the generators in curand_kernel.h. From a .cu file, a kernel fills device memory with pseudo-random numbers. Otherwise the host works the numbers out, and copies them.
+// cuRAND's host interface on the generators in curand_kernel.h. From a .cu file, a kernel fills
+// device memory with pseudo-random numbers. Otherwise the host works the numbers out, and copies
+// them.
 #pragma once
 #pragma GCC system_header
 #include <cuda_runtime.h>
@@ -99,7 +101,8 @@ void fill_evenly(const Series<T>& series, unsigned dimensions, T* values, size_t
   make_directions(directions, dimensions);
   for (unsigned dimension = 0; dimension < dimensions; dimension++) {
     Sobol<Word> state;
-    __builtin_memcpy(state.directions, directions + dimension * state.BITS, sizeof state.directions);
+    __builtin_memcpy(state.directions, directions + dimension * state.BITS,
+                     sizeof state.directions);
     state.go_to(series.offset);
     for (size_t index = 0; index < each; index++) {
       if (series.kind < NORMAL) {
@@ -114,7 +117,8 @@ void fill_evenly(const Series<T>& series, unsigned dimensions, T* values, size_t
 }
 
 template <class T>
-curandStatus_t generate_evenly(curandGenerator_t from, const Series<T>& series, T* values, size_t count) {
+curandStatus_t generate_evenly(curandGenerator_t from, const Series<T>& series, T* values,
+                               size_t count) {
   const bool is_wide = from->type == CURAND_RNG_QUASI_SOBOL64;
   if (is_wide && series.kind == BITS) return CURAND_STATUS_TYPE_ERROR;
   if (count % from->dimensions) return CURAND_STATUS_LENGTH_NOT_MULTIPLE;
@@ -127,7 +131,8 @@ curandStatus_t generate_evenly(curandGenerator_t from, const Series<T>& series, 
     fill_evenly<unsigned>(series, from->dimensions, staged, each);
   }
   if (from->is_on_host) return CURAND_STATUS_SUCCESS;
-  const cudaError_t error = cudaMemcpyAsync(values, staged, count * sizeof(T), cudaMemcpyDefault, from->stream);
+  const cudaError_t error =
+      cudaMemcpyAsync(values, staged, count * sizeof(T), cudaMemcpyDefault, from->stream);
   delete[] staged;
   return error ? CURAND_STATUS_LAUNCH_FAILURE : CURAND_STATUS_SUCCESS;
 }
@@ -180,7 +185,8 @@ inline curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curand
   return CURAND_STATUS_SUCCESS;
 }
 
-inline curandStatus_t curandCreateGeneratorHost(curandGenerator_t* generator, curandRngType_t type) {
+inline curandStatus_t curandCreateGeneratorHost(curandGenerator_t* generator,
+                                                curandRngType_t type) {
   *generator = new curandGenerator_st{0, 0, nullptr, true, type, 1};
   return CURAND_STATUS_SUCCESS;
 }
@@ -204,28 +210,36 @@ inline curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t 
   return warpcamp_random::set(generator, &curandGenerator_st::stream, stream);
 }
 
-inline curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generator, unsigned dimensions) {
+inline curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generator,
+                                                              unsigned dimensions) {
   if (generator && generator->type < CURAND_RNG_QUASI_DEFAULT) return CURAND_STATUS_TYPE_ERROR;
-  if (dimensions < 1 || dimensions > warpcamp_random::MAX_DIMENSIONS) return CURAND_STATUS_OUT_OF_RANGE;
+  if (dimensions < 1 || dimensions > warpcamp_random::MAX_DIMENSIONS)
+    return CURAND_STATUS_OUT_OF_RANGE;
   return warpcamp_random::set(generator, &curandGenerator_st::dimensions, dimensions);
 }
 
 // Each of our generators has one order.
-inline curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator, curandOrdering_t order) {
+inline curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator,
+                                                 curandOrdering_t order) {
   if (!generator) return CURAND_STATUS_NOT_INITIALIZED;
   const bool is_quasi = generator->type >= CURAND_RNG_QUASI_DEFAULT;
-  return is_quasi == (order == CURAND_ORDERING_QUASI_DEFAULT) ? CURAND_STATUS_SUCCESS : CURAND_STATUS_OUT_OF_RANGE;
+  return is_quasi == (order == CURAND_ORDERING_QUASI_DEFAULT) ? CURAND_STATUS_SUCCESS
+                                                              : CURAND_STATUS_OUT_OF_RANGE;
 }
 
-inline curandStatus_t curandGetDirectionVectors32(curandDirectionVectors32_t** vectors, curandDirectionVectorSet_t set) {
+inline curandStatus_t curandGetDirectionVectors32(curandDirectionVectors32_t** vectors,
+                                                  curandDirectionVectorSet_t set) {
   if (set != CURAND_DIRECTION_VECTORS_32_JOEKUO6) return CURAND_STATUS_OUT_OF_RANGE;
-  *vectors = reinterpret_cast<curandDirectionVectors32_t*>(warpcamp_random::all_directions<unsigned>());
+  *vectors =
+      reinterpret_cast<curandDirectionVectors32_t*>(warpcamp_random::all_directions<unsigned>());
   return CURAND_STATUS_SUCCESS;
 }
 
-inline curandStatus_t curandGetDirectionVectors64(curandDirectionVectors64_t** vectors, curandDirectionVectorSet_t set) {
+inline curandStatus_t curandGetDirectionVectors64(curandDirectionVectors64_t** vectors,
+                                                  curandDirectionVectorSet_t set) {
   if (set != CURAND_DIRECTION_VECTORS_64_JOEKUO6) return CURAND_STATUS_OUT_OF_RANGE;
-  *vectors = reinterpret_cast<curandDirectionVectors64_t*>(warpcamp_random::all_directions<unsigned long long>());
+  *vectors = reinterpret_cast<curandDirectionVectors64_t*>(
+      warpcamp_random::all_directions<unsigned long long>());
   return CURAND_STATUS_SUCCESS;
 }
 

@@ -29,6 +29,7 @@ macro_rules! removed {
 
 pub const HEADERS: &[Header] = &[
     embed!("include", "cublasLt.h"),
+    embed!("include", "cublasXt.h"),
     embed!("include", "cublas_v2.h"),
     embed!("include", "cuda_profiler_api.h"),
     embed!("include", "cuda_runtime.h"),

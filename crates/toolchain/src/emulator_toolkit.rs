@@ -66,6 +66,7 @@ impl Toolchain {
             // Another process may have made it while we waited, and be using it.
             if !root.is_dir() {
                 let tree = Tree { staged: staging.tree(), root: &root };
+                tree.add_device_linker(&compiler, stand_ins.libraries)?;
                 tree.add_tools(&compiler, stand_ins.program, host.program())?;
                 tree.add_headers([&self.toolkit, &compiler], stand_ins.headers)?;
                 tree.add_libraries(stand_ins.libraries)?;
@@ -106,8 +107,6 @@ impl EmulatorToolkit {
                 command.arg("--allow-unsupported-compiler").arg("-I").arg(self.root.join("host"));
             }
         }
-        // It only lists the objects, and would warn that our libraries have no device code.
-        command.arg("-Xnvlink=--disable-warnings");
         // The option would rename every call, so the emulator is told instead.
         if arguments.iter().any(NvccArgument::is_per_thread) {
             command.args(["-include", PER_THREAD_HEADER]);
@@ -157,8 +156,8 @@ impl Tree<'_> {
         Ok(fs::write(&path, contents).at("write", &path)?)
     }
 
-    fn write_script(&self, name: &str, line: &str) -> Result<(), Error> {
-        self.write(name, format!("#!/bin/sh\n{line}\n"))?;
+    fn write_script(&self, name: &str, body: &str) -> Result<(), Error> {
+        self.write(name, format!("#!/bin/sh\n{body}\n"))?;
         let path = self.staged.join(name);
         Ok(fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).at("write", &path)?)
     }
@@ -190,6 +189,25 @@ impl Tree<'_> {
         let libraries = quoted(&self.root.join("lib"));
         self.write_script(HOST_COMPILER, &format!("exec {host} \"$@\" -Wl,-rpath,{libraries}"))?;
         self.write("host/bits/c++config.h", CXX_CONFIG)
+    }
+
+    /// nvlink would warn that our archives have no device code, so it is not told of them.
+    fn add_device_linker(
+        &self,
+        compiler: &Toolkit,
+        libraries: &[(&Library, &[&str])],
+    ) -> Result<(), Error> {
+        let scripts =
+            libraries.iter().flat_map(|(_, names)| *names).map(|name| format!("{name}_static"));
+        let archives = scripts.chain(EMPTY_LIBRARIES.map(String::from));
+        let patterns: Vec<_> = archives.map(|name| format!("-l{name}|*/lib{name}.a")).collect();
+        let script = format!(
+            "for word; do\n  shift\n  case $word in {}) ;; *) set -- \"$@\" \"$word\" ;; esac\ndone\n\
+             exec {} \"$@\"",
+            patterns.join("|"),
+            quoted(&compiler.tool("nvlink"))
+        );
+        self.write_script("bin/nvlink", &script)
     }
 
     fn add_headers(&self, toolkits: [&Toolkit; 2], headers: &[Header]) -> Result<(), Error> {

@@ -13,7 +13,8 @@ int main() {
   unsigned char numbers[24];
   for (int index = 0; index < 24; index++) numbers[index] = index;
   CUarray array;
-  const CUDA_ARRAY3D_DESCRIPTOR shape = {2, 2, 6, CU_AD_FORMAT_UNSIGNED_INT8, 1, CUDA_ARRAY3D_CUBEMAP};
+  const CUDA_ARRAY3D_DESCRIPTOR shape = {
+      2, 2, 6, CU_AD_FORMAT_UNSIGNED_INT8, 1, CUDA_ARRAY3D_CUBEMAP};
   OK(cuArray3DCreate(&array, &shape));
   const CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
                               .srcHost = numbers,

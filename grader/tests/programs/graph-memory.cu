@@ -26,6 +26,13 @@ int main() {
     EXPECT(value == 7 && attribute(cudaGraphMemAttrUsedMemCurrent) == BYTES);
     OK(cudaFree(kept));
   }
+  // Another graph may free it too, and be made while it is not allocated.
+  cudaGraph_t freeing;
+  cudaGraphNode_t node;
+  cudaGraphExec_t frees;
+  OK(cudaGraphCreate(&freeing, 0) || cudaGraphAddMemFreeNode(&node, freeing, nullptr, 0, kept));
+  OK(cudaGraphInstantiate(&frees, freeing, 0) || cudaGraphLaunch(executable, stream));
+  OK(cudaGraphLaunch(frees, stream) || cudaStreamSynchronize(stream));
   OK(cudaDeviceGraphMemTrim(0));
   EXPECT(attribute(cudaGraphMemAttrUsedMemCurrent) == 0);
   EXPECT(attribute(cudaGraphMemAttrUsedMemHigh) == 3 * BYTES);

@@ -38,7 +38,8 @@ int main() {
   for (int index = 0; index < POINTS; index++) EXPECT(last[index] == all[DIMENSIONS - 1][index]);
 
   // The quantiles of 1/2, 3/4 and 1/4.
-  OK(curandSetQuasiRandomGeneratorDimensions(generator, 1) || curandSetGeneratorOffset(generator, 1));
+  OK(curandSetQuasiRandomGeneratorDimensions(generator, 1) ||
+     curandSetGeneratorOffset(generator, 1));
   OK(curandGenerateNormal(generator, last, 3, 10.0f, 1.0f));
   EXPECT(fabsf(last[0] - 10) < 1e-5f && fabsf(last[1] - 10.67449f) < 1e-5f && last[2] < 9.33f);
   OK(curandDestroyGenerator(generator) || cudaFree(directions));

@@ -121,7 +121,8 @@ static __device__ warpcamp_rows warpcamp_rows_at(cudaPitchedPtr memory, cudaPos 
   return {static_cast<char*>(memory.ptr) + offset, memory.pitch, memory.ysize};
 }
 
-WARPCAMP_DEVICE_CALL(cudaError_t, Memcpy3DAsync)(const cudaMemcpy3DParms* how, cudaStream_t stream) {
+WARPCAMP_DEVICE_CALL(cudaError_t, Memcpy3DAsync)(const cudaMemcpy3DParms* how,
+                                                 cudaStream_t stream) {
   if (how->kind != cudaMemcpyDeviceToDevice && how->kind != cudaMemcpyDefault) {
     return cudaErrorInvalidMemcpyDirection;
   }

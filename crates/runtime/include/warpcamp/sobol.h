@@ -105,18 +105,18 @@ void make_directions(Word* directions, unsigned dimensions) {
 }  // namespace warpcamp_random
 
 #define WARPCAMP_RANDOM static __host__ __device__ inline
-#define WARPCAMP_SOBOL(State, Word)                                                           \
-  struct State : warpcamp_random::Sobol<Word> {};                                             \
-  typedef State State##_t;                                                                    \
-  WARPCAMP_RANDOM void curand_init(const Word* directions, Word offset, State* state) {       \
-    for (int bit = 0; bit < State::BITS; bit++) state->directions[bit] = directions[bit];     \
-    state->go_to(offset);                                                                     \
-  }                                                                                           \
+#define WARPCAMP_SOBOL(State, Word)                                                                \
+  struct State : warpcamp_random::Sobol<Word> {};                                                  \
+  typedef State State##_t;                                                                         \
+  WARPCAMP_RANDOM void curand_init(const Word* directions, Word offset, State* state) {            \
+    for (int bit = 0; bit < State::BITS; bit++) state->directions[bit] = directions[bit];          \
+    state->go_to(offset);                                                                          \
+  }                                                                                                \
   WARPCAMP_RANDOM void skipahead(Word count, State* state) { state->go_to(state->index + count); } \
-  WARPCAMP_RANDOM Word curand(State* state) { return state->next(); }                         \
-  WARPCAMP_RANDOM float curand_uniform(State* state) { return state->next_uniform(); }        \
-  WARPCAMP_RANDOM double curand_uniform_double(State* state) { return state->next_uniform(); } \
-  WARPCAMP_RANDOM float curand_normal(State* state) { return state->next_normal(); }          \
+  WARPCAMP_RANDOM Word curand(State* state) { return state->next(); }                              \
+  WARPCAMP_RANDOM float curand_uniform(State* state) { return state->next_uniform(); }             \
+  WARPCAMP_RANDOM double curand_uniform_double(State* state) { return state->next_uniform(); }     \
+  WARPCAMP_RANDOM float curand_normal(State* state) { return state->next_normal(); }               \
   WARPCAMP_RANDOM double curand_normal_double(State* state) { return state->next_normal(); }
 WARPCAMP_SOBOL(curandStateSobol32, unsigned)
 WARPCAMP_SOBOL(curandStateSobol64, unsigned long long)

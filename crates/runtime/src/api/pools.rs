@@ -72,17 +72,25 @@ fn malloc_from_pool(
         return Ok(());
     }
     let address = session.memory.read(out.into_input())?;
+    session.graphs.memory.addresses.insert(address);
+    // Nothing is owed until the graph runs.
+    session.memory.heap.set_owned(address, false);
     work::capture(session, stream, Work::Allocate(GraphAllocation { address, bytes, device }))
 }
 
 fn free(session: &mut Session, pointer: Option<DevicePtr>, stream: StreamHandle) -> CallResult {
     let stream = session.stream(stream)?;
     let Some(DevicePtr(address)) = pointer else { return Ok(()) };
+    let is_captured = session.streams[stream].capture.is_some();
+    // A graph may allocate it again before this one frees it.
+    if is_captured && session.graphs.memory.addresses.contains(&address) {
+        return work::capture(session, stream, Work::Free(address));
+    }
     check_free(session, address, Frees::DeviceOrManaged)?;
     session.host.spend(session.setup.figures.call_us);
     if let Some(bytes) = session.memory.heap.allocated_bytes(address) {
         // A graph uses the memory each time that it runs.
-        if session.streams[stream].capture.is_some() {
+        if is_captured {
             session.memory.heap.disown(address);
             return work::capture(session, stream, Work::Free(address));
         }

@@ -1,7 +1,7 @@
 //! The memory that graphs allocate. A GPU keeps it for its graphs, also once it has been freed,
 //! until the program trims it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What a memory node allocates.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub struct Footprint {
 
 #[derive(Default)]
 pub struct GraphMemory {
+    /// Those of every allocation that a node has been made for.
+    pub addresses: HashSet<u64>,
     /// By address, what the graphs that have run have allocated, and nothing has freed.
     live: HashMap<u64, GraphAllocation>,
     footprints: HashMap<usize, Footprint>,

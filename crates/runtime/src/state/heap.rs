@@ -459,8 +459,13 @@ impl Heap {
     /// The program need not free it.
     pub fn disown(&mut self, start: u64) {
         self.suballocations.remove(&start);
+        self.set_owned(start, false);
+    }
+
+    /// Whether the program has to free it.
+    pub fn set_owned(&mut self, start: u64, is_owned: bool) {
         if let Some(allocation) = self.allocations.get_mut(&start) {
-            allocation.is_owned = false;
+            allocation.is_owned = is_owned;
         }
     }
 

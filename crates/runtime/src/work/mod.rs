@@ -263,10 +263,12 @@ fn run(
             if !session.memory.heap.is_live(address) {
                 session.memory.reallocate(address, device, bytes, site)?;
             }
+            session.memory.heap.set_owned(address, true);
             session.graphs.memory.allocate(allocation);
             return Ok(ready);
         }
         &Work::Free(address) => {
+            session.memory.heap.set_owned(address, false);
             session.graphs.memory.free(address);
             return Ok(ready);
         }

@@ -23,7 +23,9 @@ fn succeeds(outcome: Outcome) -> String {
 fn built_with(line: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     succeeds(run(Command::new("cp").arg("-r").arg(fixture("project/.")).arg(folder.path())));
-    succeeds(shell(folder.path(), line));
+    let build = shell(folder.path(), line);
+    assert!(!build.stderr.contains("warning"), "{}", build.stderr);
+    succeeds(build);
     folder
 }
 
