@@ -44,7 +44,7 @@ fn what_we_lack_is_named_and_is_not_the_learners_fault() {
 fn a_driver_call_that_we_lack_is_named_before_the_program_starts() {
     let folder = tempfile::tempdir().unwrap();
     let [rust, c, built] = ["host.rs", "host.c", "host"].map(|name| folder.path().join(name));
-    let call = "unsafe { cudarc::driver::sys::cuTexRefDestroy(0) };";
+    let call = "unsafe { cudarc::driver::sys::cuTexRefDestroy(0 as _) };";
     std::fs::write(&rust, format!("fn main() {{\nprintln!(\"ran\");\n{call}\n}}")).unwrap();
     std::fs::write(&c, "int cuTexRefDestroy(long); int main() { return cuTexRefDestroy(0); }")
         .unwrap();
