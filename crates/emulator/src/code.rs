@@ -1,6 +1,6 @@
 //! The form in which a program runs: registers allocated, and like instructions fused into runs.
 
-mod bases;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use warpcamp_ptx::fuel::Fuel;
 use warpcamp_ptx::ir::{
@@ -10,13 +10,19 @@ use warpcamp_ptx::ir::{
 use warpcamp_ptx::opcode::{Arithmetic, Update};
 use warpcamp_ptx::passes::{self, Loop, Slots};
 
-pub use self::bases::{BoundsCheck, CHECKED_BASES};
 use crate::alu::{Alu, Slot};
+use crate::native::Variants;
+
+/// Compiling one instruction takes about as long as interpreting this much fuel.
+const FUEL_TO_COMPILE: Fuel = 200;
 
 /// How a program is made ready to run. Its results and its fuel are the same either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Translation {
+    /// It is interpreted until it has run long enough to be worth [compiling](crate::native).
     Fast,
+    /// It is compiled at once.
+    Compiled,
     /// Each opcode runs where it stands, by its meaning in the table, and checks its own addresses.
     Literal,
     /// With the steps that a [`crate::Watch`] needs.
@@ -32,7 +38,15 @@ pub struct Code {
     pub slots: usize,
     /// One more than the highest label.
     pub labels: usize,
-
+    /// How many loads and stores it has.
+    pub transfers: usize,
+    pub translation: Translation,
+    pub native: Variants,
+    /// By the launches that have ended.
+    pub spent: AtomicU64,
+    /// Whether any block polls, and whether any ends at a `__syncthreads()`.
+    pub polls: bool,
+    pub syncs: bool,
     /// Loops that do nothing but wait for another thread.
     pub spin_loops: Vec<Loop>,
 }
@@ -68,11 +82,20 @@ pub enum Flow {
 
 #[repr(u8)]
 pub enum Step {
-    Alu(Alu, Vec<Slot>, Vec<SiteId>),
+    Alu(AluRun),
     Load(Transfer),
     Store(Transfer),
     Other(Box<Inst<Op>>),
     Watched(Box<Watched>),
+}
+
+/// Instructions that one call computes.
+pub struct AluRun {
+    pub alu: Alu,
+    pub slots: Vec<Slot>,
+    pub sites: Vec<SiteId>,
+    /// Empty for a move between lanes.
+    pub opcodes: Vec<Arithmetic>,
 }
 
 pub enum Watched {
@@ -84,12 +107,14 @@ pub enum Watched {
 }
 
 /// A load or a store, with its operands in line.
+#[derive(Clone, Copy)]
 pub struct Transfer {
     pub access: Access,
     pub site: SiteId,
     pub address: [Slot; 2],
     pub data: [Slot; 8],
-    pub check: BoundsCheck,
+    /// Among those of its code, in their order.
+    pub number: usize,
 }
 
 impl Code {
@@ -102,8 +127,9 @@ impl Code {
         whole: Option<&Self>,
     ) -> Option<Self> {
         let mut allocated = program.clone();
-        if translation == Translation::Fast {
+        if translation.optimises() {
             passes::hoist(&mut allocated);
+            passes::gather_loads(&mut allocated);
         }
         let slots = passes::allocate(&mut allocated);
         Slot::try_from(allocated.registers).ok()?;
@@ -114,6 +140,7 @@ impl Code {
         for block in whole.iter().flat_map(|code| &code.blocks) {
             weights[block.label] = Some(block.fuel);
         }
+        let mut transfers = 0;
         let translate = |(block, decoded): (Block, &Block)| {
             // The price is that of the block as it was decoded, whatever the passes have saved.
             let fuel = decoded.fuel();
@@ -121,8 +148,8 @@ impl Code {
                 flow: Flow::new(&block, &allocated.fixed),
                 polls: block.body.iter().any(|inst| inst.op.effects().polls()),
                 has_volatile_store: block.body.iter().any(is_volatile_store),
-                product: product(&block.exit).filter(|_| translation == Translation::Fast),
-                steps: steps(block.body, translation),
+                product: product(&block.exit).filter(|_| translation.optimises()),
+                steps: steps(block.body, translation, &mut transfers),
                 exit: block.exit,
                 next: block.next,
                 function: block.function,
@@ -132,15 +159,47 @@ impl Code {
             }
         };
         let set_up = |inst: &Inst<Arithmetic>| (Alu::new(&inst.op), slots_of(inst).collect());
+        let blocks: Vec<_> =
+            allocated.blocks.into_iter().zip(&program.blocks).map(translate).collect();
         Some(Self {
             spin_loops: passes::spin_loops(program, loops),
-            blocks: allocated.blocks.into_iter().zip(&program.blocks).map(translate).collect(),
+            polls: blocks.iter().any(|block| block.polls),
+            syncs: blocks.iter().any(|block| matches!(block.flow, Flow::Sync)),
+            blocks,
             setup: allocated.setup.iter().map(set_up).collect(),
             functions: allocated.functions.into_iter().zip(slots).collect(),
             fixed: allocated.fixed,
-            slots: allocated.registers as usize,
+            slots: allocated.registers as usize + 1,
             labels,
+            transfers,
+            translation,
+            native: Variants::default(),
+            spent: AtomicU64::new(0),
         })
+    }
+
+    /// The last, in which machine code finds the lanes that it runs.
+    #[inline(always)]
+    pub fn mask_slot(&self) -> Slot {
+        (self.slots - 1) as Slot
+    }
+
+    /// The fuel that a host thread spends before it compiles this, if it ever does.
+    pub fn compiles_at(&self) -> Option<Fuel> {
+        let steps = self.blocks.iter().flat_map(|block| &block.steps);
+        let instructions = steps.map(|step| match step {
+            Step::Alu(run) => run.sites.len() as Fuel,
+            _ => 1,
+        });
+        match self.translation {
+            Translation::Fast => {
+                let cost = FUEL_TO_COMPILE * instructions.sum::<Fuel>();
+                // Earlier launches count too, but this one must first fill its inline caches.
+                Some(cost.saturating_sub(self.spent.load(Relaxed)).max(cost / 8))
+            }
+            Translation::Compiled => Some(0),
+            Translation::Literal | Translation::Watched => None,
+        }
     }
 
     /// Lets each jump pass over the empty blocks that it leads to, and take on their weight. Each
@@ -160,6 +219,26 @@ impl Code {
                 block.weight += weight;
             }
         }
+    }
+}
+
+impl Translation {
+    pub fn optimises(self) -> bool {
+        matches!(self, Self::Fast | Self::Compiled)
+    }
+}
+
+impl AluRun {
+    fn new(alu: Alu, inst: &Inst<Op>, opcodes: Vec<Arithmetic>) -> Self {
+        Self { alu, slots: slots_of(inst).collect(), sites: vec![inst.site], opcodes }
+    }
+
+    /// The outputs and the inputs of each.
+    pub fn instructions(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (&[Slot], &[Slot])> + ExactSizeIterator {
+        let each = self.slots.chunks(self.alu.outputs + self.alu.inputs);
+        each.map(|slots| slots.split_at(self.alu.outputs))
     }
 }
 
@@ -185,13 +264,14 @@ fn product(exit: &Inst<Exit>) -> Option<(Alu, Vec<Slot>)> {
     Some((alu, registers.map(|&register| register as Slot).collect()))
 }
 
-fn steps(body: Vec<Inst<Op>>, translation: Translation) -> Vec<Step> {
-    let checks = match translation {
-        Translation::Fast | Translation::Watched => bases::bounds_checks(&body),
-        Translation::Literal => vec![BoundsCheck::Own; body.len()],
-    };
+/// `transfers` counts the loads and stores.
+fn steps(body: Vec<Inst<Op>>, translation: Translation, transfers: &mut usize) -> Vec<Step> {
     let mut steps = Vec::new();
-    for (inst, check) in body.into_iter().zip(checks) {
+    let mut transfer = |access, inst: &Inst<Op>, data: &[Reg]| {
+        *transfers += 1;
+        Transfer::new(access, inst, data, *transfers - 1)
+    };
+    for inst in body {
         if translation == Translation::Watched
             && let Some(watched) = Watched::of(&inst)
         {
@@ -204,23 +284,24 @@ fn steps(body: Vec<Inst<Op>>, translation: Translation) -> Vec<Step> {
         let step = match inst.op {
             Op::Arithmetic(opcode) => {
                 let alu = match translation {
-                    Translation::Fast | Translation::Watched => Alu::new(&opcode),
                     Translation::Literal => Alu::literal(&opcode),
+                    _ => Alu::new(&opcode),
                 };
-                if let Some(Step::Alu(last, slots, sites)) = steps.last_mut()
-                    && alu.same_as(last)
+                if let Some(Step::Alu(run)) = steps.last_mut()
+                    && alu.same_as(&run.alu)
                 {
-                    slots.extend(slots_of(&inst));
-                    sites.push(inst.site);
+                    run.slots.extend(slots_of(&inst));
+                    run.sites.push(inst.site);
+                    run.opcodes.push(opcode);
                     continue;
                 }
-                Step::Alu(alu, slots_of(&inst).collect(), vec![inst.site])
+                Step::Alu(AluRun::new(alu, &inst, vec![opcode]))
             }
             Op::MoveTile(tile_move) => {
-                Step::Alu(Alu::tile_move(tile_move), slots_of(&inst).collect(), vec![inst.site])
+                Step::Alu(AluRun::new(Alu::tile_move(tile_move), &inst, Vec::new()))
             }
-            Op::Load(access) => Step::Load(Transfer::new(access, &inst, &inst.defs, check)),
-            Op::Store(access) => Step::Store(Transfer::new(access, &inst, &inst.uses[2..], check)),
+            Op::Load(access) => Step::Load(transfer(access, &inst, &inst.defs)),
+            Op::Store(access) => Step::Store(transfer(access, &inst, &inst.uses[2..])),
             _ => Step::Other(Box::new(inst)),
         };
         steps.push(step);
@@ -246,16 +327,21 @@ impl Watched {
 }
 
 impl Transfer {
-    fn new(access: Access, inst: &Inst<Op>, data: &[Reg], check: BoundsCheck) -> Self {
+    fn new(access: Access, inst: &Inst<Op>, data: &[Reg], number: usize) -> Self {
         Self {
             access,
             site: inst.site,
-            check,
+            number,
             address: [inst.uses[0] as Slot, inst.uses[1] as Slot],
             data: std::array::from_fn(|index| {
                 data.get(index).map_or(0, |&register| register as Slot)
             }),
         }
+    }
+
+    /// The registers that it loads or stores.
+    pub fn words(&self) -> &[Slot] {
+        &self.data[..self.access.words()]
     }
 }
 

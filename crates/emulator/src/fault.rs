@@ -44,6 +44,11 @@ pub enum FaultCause {
     Deadlock(Vec<Waiter>),
     /// Lanes of one warp wait at barriers with different numbers.
     DifferentBarriers,
+    /// A `cp.async` is told to read more bytes than it copies.
+    CopySourceSize {
+        source: u32,
+        copy: u32,
+    },
     /// The thread leaves itself out of the mask of a shuffle, a vote or `__syncwarp`.
     NotInOwnMask,
     /// The mask names this lane, which waits somewhere else.
@@ -188,6 +193,7 @@ impl Fault {
             | FaultCause::DifferentMasks
             | FaultCause::PartialWarpMma => FaultKind::Barrier,
             FaultCause::Assertion(_)
+            | FaultCause::CopySourceSize { .. }
             | FaultCause::DifferentDescriptors
             | FaultCause::TensorMap(_)
             | FaultCause::Trap

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use warpcamp_diagnostics::Location;
 use warpcamp_ptx::asynchronous::Condition;
-use warpcamp_ptx::ir::{Collective, Exit, Op, Program, SiteId};
+use warpcamp_ptx::ir::{Collective, Exit, Inst, Op, Program, SiteId};
 use warpcamp_ptx::local::{MAX_STACK_BYTES, TaggedArrays};
 use warpcamp_ptx::opcode::Capability;
-use warpcamp_ptx::passes::{self, Slice, Synchronisation};
+use warpcamp_ptx::passes::{self, Role, Slice, Synchronisation};
 use warpcamp_ptx::{Decoded, SharedLayout, Site, decode, lay_out};
 
 use crate::code::{Code, Translation};
@@ -23,6 +23,8 @@ pub struct Kernel {
     pub(crate) trades_registers: bool,
     capabilities: Vec<Capability>,
     links_blocks: bool,
+    /// All that links its blocks are atomics of at most eight bytes, whose results it drops.
+    pub(crate) only_reduces: bool,
     waits_for_other_blocks: bool,
     /// In order, on virtual registers.
     program: Program,
@@ -62,7 +64,15 @@ impl Kernel {
         let spans = function.params.iter().map(|param| lay_out(&mut end, param));
         let effects = || program.body().map(|inst| inst.op.effects());
         let links_blocks = effects().any(|effects| effects.links_blocks);
+        let synchronisation = passes::synchronisation(&program, &loops, &locations);
+        let is_reduction = |inst: &Inst<Op>| {
+            matches!(inst.op, Op::Atomic(access, _) if access.bytes <= 8 && !access.swaps)
+                && synchronisation.roles[inst.site] == Role::Reduction
+        };
+        let only_reduces =
+            program.body().all(|it| !it.op.effects().links_blocks || is_reduction(it));
         Ok(Self {
+            only_reduces,
             name: function.name.clone(),
             params: spans.map(|span| (span.offset as usize, span.bytes as usize)).collect(),
             max_threads: function.max_threads,
@@ -73,7 +83,7 @@ impl Kernel {
             links_blocks,
             waits_for_other_blocks: links_blocks
                 && passes::waits_for_other_blocks(&program, &loops),
-            synchronisation: passes::synchronisation(&program, &loops, &locations),
+            synchronisation,
             back_offs: passes::back_offs(&program, &loops),
             loop_depths,
             locations,

@@ -104,7 +104,7 @@ impl SubAssign for LaneMask {
 }
 
 /// One 32-bit register across a warp. A 64-bit register is two rows; a predicate is 0 or !0.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Row(pub [u32; WARP]);
 
@@ -154,6 +154,17 @@ impl Row {
             }
         }
         rows
+    }
+
+    /// The reverse of [`Self::from_quads`].
+    #[inline(always)]
+    pub fn to_quads(rows: [&Self; 4]) -> [[u32; 4]; WARP] {
+        let mut quads = [[0; 4]; WARP];
+        for (index, square) in quads.as_chunks_mut().0.iter_mut().enumerate() {
+            let part = |row: usize| rows[row].0.as_chunks().0[index];
+            *square = transposed([part(0), part(1), part(2), part(3)]);
+        }
+        quads
     }
 
     /// All ones in `lanes`, zero elsewhere.

@@ -17,6 +17,7 @@ mod lanes;
 mod launch;
 mod memory;
 mod module;
+mod native;
 mod sanitize;
 mod texture;
 mod touch;

@@ -106,6 +106,11 @@ impl Module {
         self.translate(name, Translation::Literal)
     }
 
+    /// The kernel as it runs once it has run for a while: in machine code, where the host allows.
+    pub fn compiled_kernel(&self, name: &str) -> Result<Kernel, LoadError> {
+        self.translate(name, Translation::Compiled)
+    }
+
     fn translate(&self, name: &str, translation: Translation) -> Result<Kernel, LoadError> {
         let index =
             self.unit.definition_of(name).filter(|&index| self.unit.functions[index].is_kernel);

@@ -7,7 +7,7 @@ use warpcamp_ptx::ir::{Access, SiteId};
 
 use crate::count::{Direction, Pattern, Spread};
 use crate::kernel::Kernel;
-use crate::memory::Memory;
+use crate::memory::{LINE_BYTES, Memory};
 
 /// How closely to follow a launch's use of global memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,17 @@ pub enum Usage {
 }
 
 impl Usage {
+    #[inline(always)]
+    fn of(access: &Access, direction: Direction) -> Self {
+        match direction {
+            Direction::Load if access.scope.is_some() => Self::VolatileRead,
+            Direction::Store if access.scope.is_some() => Self::VolatileWrite,
+            Direction::Load => Self::Read,
+            Direction::Store => Self::Write,
+            Direction::Atomic => Self::Atomic,
+        }
+    }
+
     pub fn reads(self) -> bool {
         !matches!(self, Self::Write | Self::VolatileWrite)
     }
@@ -91,13 +102,18 @@ impl Bitmap {
 
     #[inline(always)]
     fn word_mut(&mut self, index: usize) -> &mut u64 {
+        &mut self.page_mut(index)[index % PAGE_WORDS]
+    }
+
+    /// The one that has the word with this index.
+    #[inline(always)]
+    fn page_mut(&mut self, index: usize) -> &mut [u64; PAGE_WORDS] {
         #[cold]
         #[inline(never)]
         fn empty_page() -> Box<[u64; PAGE_WORDS]> {
             Box::new([0; PAGE_WORDS])
         }
-        let page = self.0[index / PAGE_WORDS].get_or_insert_with(empty_page);
-        &mut page[index % PAGE_WORDS]
+        self.0[index / PAGE_WORDS].get_or_insert_with(empty_page)
     }
 
     #[inline(always)]
@@ -107,6 +123,14 @@ impl Bitmap {
             *self.word_mut(start / 64) |= u64::MAX >> (64 - count) << (start % 64);
             start += count;
         }
+    }
+
+    /// Sets these bits of the line with this index.
+    #[inline(always)]
+    fn set_in_line(&mut self, line: usize, bits: u128) {
+        let words = &mut self.page_mut(2 * line)[2 * line % PAGE_WORDS..][..2];
+        words[0] |= bits as u64;
+        words[1] |= (bits >> 64) as u64;
     }
 
     /// The words that are not zero, each with its index.
@@ -122,8 +146,8 @@ struct Entry {
     /// The index of the buffer, and how it is used.
     key: (usize, Usage),
     site: SiteId,
+    /// The first is for [`Detail::Extents`], and the second is then empty.
     extent: Range<usize>,
-    /// Empty for [`Detail::Extents`].
     bits: Bitmap,
 }
 
@@ -183,14 +207,7 @@ impl Tracker {
         address: u64,
         pattern: &Pattern,
     ) {
-        let usage = match direction {
-            Direction::Load if access.scope.is_some() => Usage::VolatileRead,
-            Direction::Store if access.scope.is_some() => Usage::VolatileWrite,
-            Direction::Load => Usage::Read,
-            Direction::Store => Usage::Write,
-            Direction::Atomic => Usage::Atomic,
-        };
-        let key = (Memory::index_of(address), usage);
+        let key = (Memory::index_of(address), Usage::of(access, direction));
         let first = (address - Memory::start_of(key.0)) as usize;
         let bytes = pattern.bytes as usize;
         let start = first.wrapping_add_signed(pattern.lowest as isize);
@@ -208,6 +225,33 @@ impl Tracker {
                 }
             }
         }
+    }
+
+    /// The entry for an access whose first lane is at `address`.
+    pub fn entry_of(
+        &mut self,
+        memory: &Memory,
+        access: &Access,
+        site: SiteId,
+        direction: Direction,
+        address: u64,
+    ) -> usize {
+        let key = (Memory::index_of(address), Usage::of(access, direction));
+        let first = Memory::offset_of(address);
+        self.entry(memory, key, site, first..first + access.bytes as usize);
+        self.recent[site]
+    }
+
+    /// An access for that `entry`, to these `bytes` of the line at this `offset` in its buffer.
+    #[inline(always)]
+    pub fn note_line(&mut self, entry: usize, offset: usize, bytes: u128) {
+        let entry = &mut self.entries[entry];
+        if self.detail == Detail::Bytes {
+            return entry.bits.set_in_line(offset / LINE_BYTES, bytes);
+        }
+        let start = offset + bytes.trailing_zeros() as usize;
+        let end = offset + LINE_BYTES - bytes.leading_zeros() as usize;
+        entry.extent = entry.extent.start.min(start)..entry.extent.end.max(end);
     }
 
     /// A bulk copy's access to these bytes, which have been checked.
@@ -275,6 +319,7 @@ impl Tracker {
             ranges: entry.ranges(),
             location: kernel.location(entry.site),
         };
-        entries.iter().map(touch).collect()
+        // A fault may come between an entry and its first access.
+        entries.iter().map(touch).filter(|touch| !touch.ranges.is_empty()).collect()
     }
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use warpcamp_exercise::{
     Arg, Case, Dimension, Expected, Floats, HostBuffer, Param, Problem, Random, Signature, Work,
 };
-use warpcamp_lab_llm::bounds::{self, Bounds};
+use warpcamp_lab_llm::bounds::Bounds;
 use warpcamp_lab_llm::data::{self, Bf16s, OUTPUT, widen};
 use warpcamp_lab_llm::linear::Size;
 
@@ -89,6 +89,23 @@ impl Layer {
     fn groups(&self) -> usize {
         self.size.k.div_ceil(GROUP)
     }
+}
+
+/// One group's sum, and the sum of its terms' sizes. In f32 each term is exact, and what the sums lose
+/// is a thousandth of [`GROUP_ERROR`].
+fn dot(x: &[u16], w: &[u16]) -> (f64, f64) {
+    let single = |bits: u16| f32::from_bits(u32::from(bits) << 16);
+    // Separate sums, which the compiler can keep in vectors.
+    let mut sums = [0.0; 16];
+    let mut sizes = [0.0; 16];
+    for (x, w) in x.as_chunks::<16>().0.iter().zip(w.as_chunks::<16>().0) {
+        for lane in 0..16 {
+            let term = single(x[lane]) * single(w[lane]);
+            sums[lane] += term;
+            sizes[lane] += term.abs();
+        }
+    }
+    (sums.iter().sum::<f32>().into(), sizes.iter().sum::<f32>().into())
 }
 
 fn case(size: [usize; 3], seed: u64) -> Box<dyn Case> {
@@ -192,7 +209,7 @@ impl Case for Layer {
             for (group, (x, w)) in terms.enumerate() {
                 let scale = f64::from(x_scales[row * groups + group])
                     * f64::from(w_scales[col / GROUP * groups + group]);
-                let (sum, size) = bounds::dot(x, w);
+                let (sum, size) = dot(x, w);
                 total += scale * sum;
                 sizes += scale * size;
             }

@@ -52,6 +52,7 @@ impl Bf16s {
     }
 }
 
+#[inline]
 pub fn widen(bits: u16) -> f64 {
     f32::from_bits(u32::from(bits) << 16).into()
 }

@@ -18,7 +18,7 @@ use crate::workload::{KERNELS, Mode, Workload};
 static HEAP: PeakAlloc = PeakAlloc;
 
 const PEER_ROUNDS: usize = 5;
-const SCALING_ROUNDS: usize = 21;
+const SCALING_ROUNDS: usize = 9;
 
 fn main() {
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global().unwrap();
@@ -28,6 +28,24 @@ fn main() {
     {
         return opencl::serve(kernel, n.parse().unwrap());
     }
+    if arguments.first().is_some_and(|it| it == "raw") {
+        // TEMP
+        let mode = if arguments[1] == "s" { Mode::Sanitizing } else { Mode::Profiling }; // TEMP
+        for name in &arguments[3..] {
+            // TEMP
+            let n = match &name[..] {
+                "tiled_matmul" | "register_matmul" => 256,
+                "wmma_gemm" | "mma_gemm" | "stencil" | "scan" | "divergent" | "histogram" => 512,
+                _ => 128,
+            }; // TEMP
+            let mut workload = Workload::new(name, n); // TEMP
+            let best = (0..arguments[2].parse().unwrap())
+                .map(|_: u32| time(&mut workload, mode, 1))
+                .fold(9.0, f64::min); // TEMP
+            println!("{name} {:.3} ms", 1e3 * best); // TEMP
+        } // TEMP
+        return; // TEMP
+    } // TEMP
     let parts: [(_, fn()); 6] = [
         ("instructions", instructions),
         ("peers", peers),
@@ -140,23 +158,29 @@ fn tensor() {
 }
 
 fn scaling() {
-    println!("{:14}{:>14}{:>22}", "kernel", "two threads", "share of two copies");
-    for name in KERNELS.into_iter().chain(["histogram"]) {
-        let n = if name == "tiled_matmul" { 384 } else { 1024 };
+    println!("{:26}{:>14}{:>22}", "kernel", "two threads", "share of two copies");
+    let profiled = KERNELS.into_iter().chain(["histogram"]).map(|name| (name, Mode::Profiling));
+    for (name, mode) in profiled.chain(KERNELS.map(|name| (name, Mode::Sanitizing))) {
+        let n = match (name, mode) {
+            ("tiled_matmul", Mode::Profiling) => 384,
+            ("tiled_matmul", Mode::Sanitizing) => 192,
+            (_, Mode::Profiling) => 1024,
+            (_, Mode::Sanitizing) => 512,
+        };
         let mut workload = Workload::new(name, n);
-        let gain = ratio(SCALING_ROUNDS, || {
-            [1, 2].map(|threads| time(&mut workload, Mode::Profiling, threads))
-        });
+        let gain =
+            ratio(SCALING_ROUNDS, || [1, 2].map(|threads| time(&mut workload, mode, threads)));
         // What two threads that share nothing get done shows how much the machine itself allows.
         let mut copy = Workload::new(name, n);
         let share = ratio(SCALING_ROUNDS, || {
             let apart = std::thread::scope(|scope| {
-                let other = scope.spawn(|| time(&mut copy, Mode::Profiling, 1));
-                time(&mut workload, Mode::Profiling, 1).recip() + other.join().unwrap().recip()
+                let other = scope.spawn(|| time(&mut copy, mode, 1));
+                time(&mut workload, mode, 1).recip() + other.join().unwrap().recip()
             });
-            [apart.recip(), time(&mut workload, Mode::Profiling, 2)]
+            [apart.recip(), time(&mut workload, mode, 2)]
         });
-        println!("{name:14}{gain:14.2}{share:22.2}");
+        let label = format!("{name}, {mode:?}");
+        println!("{label:26}{gain:14.2}{share:22.2}");
     }
 }
 

@@ -63,9 +63,8 @@ impl Workload {
         let mut memory = Memory::default();
         let instance = MODULE.instantiate(&mut memory);
         let words = Arc::new(data(n).into_iter().map(f32::to_bits).collect::<Vec<_>>());
-        let pointers = ["a", "b", "c"].map(|name| {
-            memory.allocate(Buffer { read_only: name != "c", ..Buffer::new(name, words.clone()) })
-        });
+        let pointers =
+            ["a", "b", "c"].map(|name| memory.allocate(Buffer::new(name, words.clone())));
         let [a, b, c] = pointers.map(|pointer| pointer.0.to_le_bytes());
         let params = kernel.pack_params(&[&n.to_le_bytes()[..], &a, &b, &c]).unwrap();
         let launch = Launch { shape: shape(name, n), params, cooperative: false };

@@ -89,10 +89,17 @@ impl<F: Factors<RUN>, const RUN: usize> Routine for Product<F, RUN> {
     /// `slots` are those of `d`, `a`, `b` and `c`. The whole warp takes part.
     #[inline(always)]
     fn run<S: Simd>(&self, registers: &mut [Row], slots: &[Slot], _: Option<&Row>) {
-        if self.deep * self.down.max(self.across) <= MAX_WORDS / 2 {
-            self.multiply::<S, { MAX_WORDS / 2 }>(registers, slots);
-        } else {
-            self.multiply::<S, MAX_WORDS>(registers, slots);
+        // The two commonest shapes, m16n8k16 and m16n16k16, have code of their own.
+        let has_f32_sums = self.mma.c == Ty::F32 && self.mma.d == Ty::F32;
+        let in_f32 = Mma { c: Ty::F32, d: Ty::F32, ..self.mma };
+        match [self.down, self.across, self.deep] {
+            [2, 1, 2] if RUN == 2 && has_f32_sums => {
+                Self::multiply::<S, 4>(in_f32, [2, 1, 2], registers, slots)
+            }
+            [2, 2, 2] if RUN == 2 && has_f32_sums => {
+                Self::multiply::<S, 4>(in_f32, [2, 2, 2], registers, slots)
+            }
+            tiles => Self::multiply::<S, MAX_WORDS>(self.mma, tiles, registers, slots),
         }
     }
 }
@@ -100,12 +107,17 @@ impl<F: Factors<RUN>, const RUN: usize> Routine for Product<F, RUN> {
 impl<F: Factors<RUN>, const RUN: usize> Product<F, RUN> {
     /// Neither `a` nor `b` has more than `WORDS`. Room for more would take time to clear.
     #[inline(always)]
-    fn multiply<S: Simd, const WORDS: usize>(&self, registers: &mut [Row], slots: &[Slot]) {
-        let Self { mma, down, across, deep, .. } = *self;
+    fn multiply<S: Simd, const WORDS: usize>(
+        mma: Mma,
+        [down, across, deep]: [usize; 3],
+        registers: &mut [Row],
+        slots: &[Slot],
+    ) {
         let words_in_tile = |ty: Ty| ty.bits as usize / 16;
         let (d_slots, slots) = slots.split_at(down * across * words_in_tile(mma.d));
         let (a_slots, slots) = slots.split_at(down * deep);
-        let (b_slots, c_slots) = slots.split_at(across * deep);
+        let (b_slots, slots) = slots.split_at(across * deep);
+        let c_slots = &slots[..down * across * words_in_tile(mma.c)];
 
         let mut a = [[Row::ZERO; RUN]; WORDS];
         let mut b = [[[Eight::default(); GROUP]; RUN]; WORDS];

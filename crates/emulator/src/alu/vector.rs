@@ -77,6 +77,10 @@ fn integer(op: &Arithmetic) -> Option<Form> {
         (Sub, _) => for_width!(ty, vector(|(a, b): (T, T)| a.wrapping_sub(b))),
         (Min, _) => for_integer!(ty, vector(|(a, b): (T, T)| a.min(b))),
         (Max, _) => for_integer!(ty, vector(|(a, b): (T, T)| a.max(b))),
+        (Div, Ty::U32) => vector(|(a, b): (u32, u32)| divide(a, b).0),
+        (Div, Ty::S32) => vector(|(a, b): (i32, i32)| divide(a, b).0),
+        (Rem, Ty::U32) => vector(|(a, b): (u32, u32)| divide(a, b).1),
+        (Rem, Ty::S32) => vector(|(a, b): (i32, i32)| divide(a, b).1),
         (Div, _) => {
             for_integer!(ty, vector(|(a, b): (T, T)| if b == 0 { !0 } else { a.wrapping_div(b) }))
         }
@@ -111,6 +115,17 @@ fn integer(op: &Arithmetic) -> Option<Form> {
         }
         _ => return None,
     })
+}
+
+/// The quotient and the remainder of two words. Hosts divide only floats as vectors, and the quotient
+/// in f64 is never so far off as to reach the next whole number.
+#[inline(always)]
+fn divide<T: Into<f64> + bytemuck::Pod>(a: T, b: T) -> (u32, u32) {
+    /// A whole number that is added to it ends up in the sum's low bits.
+    const SHIFTER: f64 = 1.5 * (1u64 << 52) as f64;
+    let quotient = ((a.into() / b.into()).trunc() + SHIFTER).to_bits() as u32;
+    let [a, b]: [u32; 2] = bytemuck::cast([a, b]);
+    if b == 0 { (!0, !0) } else { (quotient, a.wrapping_sub(quotient.wrapping_mul(b))) }
 }
 
 fn bits(op: &Arithmetic) -> Option<Form> {

@@ -4,10 +4,14 @@ mod cache;
 mod cost;
 mod pattern;
 mod queue;
+mod replacement;
+mod tally;
 
 pub use cache::{L1, L2, Misses};
 pub use cost::has_bank_conflict;
-pub use pattern::{Pattern, Patterns, Spread};
+pub use pattern::{LineUse, Pattern, Patterns, Spread};
+pub use replacement::Replacement;
+pub use tally::Tally;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +21,7 @@ use warpcamp_model::{Activity, Counts, Instruction};
 use warpcamp_ptx::Space;
 use warpcamp_ptx::ir::{Access, SiteId};
 
-use self::cache::Lookup;
+use self::cache::Fetches;
 use self::cost::{Costs, WorstAccess};
 use self::queue::Queues;
 use crate::kernel::Kernel;
@@ -80,18 +84,27 @@ impl Profiler {
         visits.lanes += u64::from(lanes.count());
     }
 
+    /// This many `times` the same access to shared memory.
     #[inline(always)]
-    pub fn shared(&mut self, site: SiteId, direction: Direction, address: u64, pattern: &Pattern) {
+    pub fn shared(
+        &mut self,
+        site: SiteId,
+        direction: Direction,
+        address: u64,
+        pattern: &Pattern,
+        times: u64,
+    ) {
+        let times = times as f64;
         let cost = self.costs.of(pattern, address, Space::Shared, direction);
         let counts = &mut self.sites[site];
         cost.offer(pattern, &mut self.worst[site]);
-        counts.shared_requests += 1.0;
+        counts.shared_requests += times;
         for width in 0..3 {
-            counts.shared_wavefronts[width] += f64::from(cost.wavefronts[width]);
-            counts.shared_wavefronts_ideal[width] += f64::from(cost.ideal[width]);
+            counts.shared_wavefronts[width] += times * f64::from(cost.wavefronts[width]);
+            counts.shared_wavefronts_ideal[width] += times * f64::from(cost.ideal[width]);
         }
         if direction == Direction::Atomic {
-            counts.atomic_replays += f64::from(cost.most_on_one_address - 1);
+            counts.atomic_replays += times * f64::from(cost.most_on_one_address - 1);
         }
     }
 
@@ -105,49 +118,54 @@ impl Profiler {
         pattern: &Pattern,
         l1: &mut L1,
     ) {
+        self.requests(site, direction, access, address, pattern, 1);
+        if direction == Direction::Atomic {
+            self.queues.join(site, address, pattern);
+        }
+        if direction != Direction::Store && access.space != Space::Const {
+            let lines = self.costs.of(pattern, address, Space::Global, direction).lines();
+            let lines = lines.iter().map(|&(offset, sectors)| (offset, sectors, 0));
+            let mut fetches = Fetches::default();
+            fetches.add(l1.fetch(address, lines, access.skips_l1, &mut self.misses));
+            fetches.count(direction, &mut self.sites[site]);
+        }
+    }
+
+    /// This many `times` the same access to global memory, but for what depends on the L1.
+    #[inline(always)]
+    pub fn requests(
+        &mut self,
+        site: SiteId,
+        direction: Direction,
+        access: &Access,
+        address: u64,
+        pattern: &Pattern,
+        times: u64,
+    ) {
+        let times = times as f64;
         let cost = self.costs.of(pattern, address, Space::Global, direction);
         let counts = &mut self.sites[site];
         if access.space == Space::Const {
-            counts.constant_replays += f64::from(cost.addresses - 1);
+            counts.constant_replays += times * f64::from(cost.addresses - 1);
             return;
         }
         cost.offer(pattern, &mut self.worst[site]);
         let traffic = match direction {
             Direction::Load => &mut counts.loads,
-            Direction::Store => &mut counts.stores,
+            Direction::Store => {
+                counts.stores.l2_sectors += times * f64::from(cost.sectors);
+                counts.stored_lines += times * cost.lines().len() as f64;
+                &mut counts.stores
+            }
             Direction::Atomic => {
-                counts.atomic_replays += f64::from(cost.most_on_one_address - 1);
-                self.queues.join(site, address, pattern);
+                counts.atomic_replays += times * f64::from(cost.most_on_one_address - 1);
                 &mut counts.atomics
             }
         };
-        traffic.requests += 1.0;
-        traffic.sectors += f64::from(cost.sectors);
-        traffic.ideal_sectors += f64::from(cost.ideal[0]);
-        counts.l1_wavefronts += f64::from(cost.wavefronts[0]);
-        if direction == Direction::Store {
-            traffic.l2_sectors += f64::from(cost.sectors);
-            counts.stored_lines += cost.lines().len() as f64;
-            return;
-        }
-        let mut missed_sectors = 0;
-        let mut is_delayed = false;
-        for &(line, sectors) in cost.lines() {
-            let line = (address >> 7).wrapping_add_signed(line.into());
-            let Lookup { missed, waits } = if access.skips_l1 {
-                Lookup { missed: sectors, waits: true }
-            } else {
-                l1.read(line, sectors)
-            };
-            is_delayed |= waits;
-            if missed != 0 {
-                self.misses.push(line, missed);
-            }
-            missed_sectors += missed.count_ones();
-        }
-        traffic.l2_sectors += f64::from(missed_sectors);
-        counts.delayed_requests += f64::from(u8::from(is_delayed));
-        counts.following_requests += f64::from(u8::from(is_delayed && missed_sectors == 0));
+        traffic.requests += times;
+        traffic.sectors += times * f64::from(cost.sectors);
+        traffic.ideal_sectors += times * f64::from(cost.ideal[0]);
+        counts.l1_wavefronts += times * f64::from(cost.wavefronts[0]);
     }
 
     /// One run of a bulk copy, which goes between the L2 and shared memory and past the L1.
@@ -200,6 +218,7 @@ impl Profiler {
     /// Adds another host thread's counts.
     pub fn merge(&mut self, other: &Self) {
         self.local_bytes += other.local_bytes;
+        self.queues.merge(&other.queues);
         self.trace = self.trace.take().or_else(|| other.trace.clone());
         self.longest_pause = self.longest_pause.max(other.longest_pause);
         for (own, other) in self.sites.iter_mut().zip(&other.sites) {

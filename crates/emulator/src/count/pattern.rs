@@ -10,6 +10,7 @@ use warpcamp_ptx::ir::SiteId;
 
 use super::Direction;
 use crate::lanes::{Isa, LaneMask, Row, WARP};
+use crate::memory::LINE_BYTES;
 
 const TABLE_BITS: u32 = 8;
 
@@ -43,12 +44,27 @@ pub struct Pattern {
     pub spread: Spread,
     /// The lanes that neither repeat the address of the one before, nor follow on from it.
     run_starts: LaneMask,
+    /// Lanes that between them have every address. If they are fewer than all, then each address is
+    /// that of several lanes.
+    pub leaders: LaneMask,
     /// Whether each active lane has the word that it would in a contiguous access of words.
     pub is_row: bool,
     /// What it costs in global memory, beyond the instruction's own fuel.
     pub fuel: Fuel,
     /// Never repeated, unlike its index in the table.
     pub serial: u64,
+}
+
+/// What an access uses of one line of global memory.
+#[derive(Clone, Copy)]
+pub struct LineUse {
+    /// One bit for each byte, and for each sector.
+    pub bytes: u128,
+    pub sectors: u8,
+    /// One bit for each word, or all of them if it uses only parts of words.
+    pub words: u32,
+    /// In lines, from the first lane's.
+    pub offset: i32,
 }
 
 /// A direct-mapped cache of patterns.
@@ -95,6 +111,7 @@ impl Pattern {
             keeps_alignment,
             spread,
             run_starts: lanes - following - repeating,
+            leaders: leaders(&offsets, lanes),
             is_row,
             fuel,
             serial,
@@ -103,9 +120,45 @@ impl Pattern {
 
     #[inline(always)]
     fn fits(&self, addresses: &Row, lanes: LaneMask, bytes: u32) -> bool {
-        let first = addresses[lanes.first()];
-        let agrees = |lane: usize| addresses[lane].wrapping_sub(first) == self.offsets[lane];
-        self.lanes == lanes && self.bytes == bytes && LaneMask::of(agrees) & lanes == lanes
+        self.bytes == bytes && self.describes(addresses, None, lanes)
+    }
+
+    /// Whether `lanes` are its own, and their addresses' `low` words lie as it says. They must all
+    /// have the word that comes with their `high` ones, too.
+    #[inline(always)]
+    pub fn describes(&self, low: &Row, high: Option<(&Row, u32)>, lanes: LaneMask) -> bool {
+        let first = low[lanes.first()];
+        let mut errors = Row::from_fn(|lane| low[lane].wrapping_sub(first) ^ self.offsets[lane]);
+        if let Some((high, word)) = high {
+            errors = Row::from_fn(|lane| errors[lane] | high[lane] ^ word);
+        }
+        let agrees = match lanes {
+            LaneMask::ALL => errors.or_all() == 0,
+            _ => (errors.truth() & lanes).is_empty(),
+        };
+        self.lanes == lanes && agrees
+    }
+
+    /// The lines that it uses, in order, if its first lane is at this `place` in one.
+    #[cold]
+    pub fn lines(&self, place: usize) -> Box<[LineUse]> {
+        let mut lines: Vec<LineUse> = Vec::new();
+        let mut addresses: Vec<_> =
+            self.lanes.iter().map(|lane| place as isize + self.offset(lane)).collect();
+        addresses.sort_unstable();
+        for address in addresses {
+            let offset = address.div_euclid(LINE_BYTES as isize) as i32;
+            if lines.last().is_none_or(|line| line.offset != offset) {
+                lines.push(LineUse { bytes: 0, sectors: 0, words: 0, offset });
+            }
+            let line = lines.last_mut().expect("it was just added");
+            let byte = address.rem_euclid(LINE_BYTES as isize);
+            line.bytes |= ((1 << self.bytes) - 1) << byte;
+            line.sectors |= 1 << (byte / 32);
+            line.words |=
+                if self.bytes < 4 { !0 } else { ((1 << (self.bytes / 4)) - 1) << (byte / 4) };
+        }
+        lines.into()
     }
 
     /// The lanes that the race detector must check. If all read one word, two stand for the rest.
@@ -159,6 +212,22 @@ impl Pattern {
     }
 }
 
+/// Leaves out each half of the lanes, by a bit of their numbers, that repeats the other half.
+#[inline(always)]
+fn leaders(offsets: &Row, lanes: LaneMask) -> LaneMask {
+    let mut leaders = lanes;
+    if lanes == LaneMask::ALL {
+        for bit in [1, 2, 4, 8, 16] {
+            if offsets[0] == offsets[bit]
+                && (0..WARP).all(|lane| offsets[lane] == offsets[lane ^ bit])
+            {
+                leaders -= LaneMask::of(|lane| lane & bit != 0);
+            }
+        }
+    }
+    leaders
+}
+
 impl Patterns {
     pub fn new(sites: usize) -> Self {
         let table = vec![Pattern::new(Row::ZERO, LaneMask::NONE, 0, 0); 1 << TABLE_BITS];
@@ -206,6 +275,14 @@ impl Patterns {
                 Pattern::new(Row::from_fn(offset), lanes, bytes, self.serials);
         }
         index
+    }
+
+    /// Puts a pattern back where it once was, if another has taken its place.
+    #[inline(always)]
+    pub fn restore(&mut self, index: u8, pattern: &Pattern) {
+        if self.get(index).serial != pattern.serial {
+            self.table[usize::from(index)].clone_from(pattern);
+        }
     }
 
     #[inline(always)]

@@ -1,5 +1,4 @@
-//! How many turns atomics queue for in each part of the L2. A kernel that has any runs on one host
-//! thread.
+//! How many turns atomics queue for in each part of the L2.
 
 use warpcamp_ptx::ir::SiteId;
 
@@ -16,7 +15,7 @@ const TABLE_BITS: u32 = 16;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Queue {
     pub turns: u64,
-    /// The last instruction to join it.
+    /// Of the instructions that join it, the last in the kernel.
     pub site: SiteId,
 }
 
@@ -40,7 +39,16 @@ impl Queues {
             let hash = (sector[0] / QUEUE_BYTES).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let queue = &mut self.0[(hash >> (64 - TABLE_BITS)) as usize];
             queue.turns += turns;
-            queue.site = site;
+            queue.site = queue.site.max(site);
+        }
+    }
+
+    /// Adds another host thread's.
+    pub fn merge(&mut self, other: &Self) {
+        self.0.resize(self.0.len().max(other.0.len()), Queue::default());
+        for (own, other) in self.0.iter_mut().zip(&other.0) {
+            own.turns += other.turns;
+            own.site = own.site.max(other.site);
         }
     }
 

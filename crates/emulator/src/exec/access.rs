@@ -4,6 +4,8 @@
 //! just one, and its [`Pattern`](crate::count::Pattern) gives the bounds and the alignment of all
 //! its lanes at once. Only when that test fails are the lanes looked at one by one.
 
+use std::ops::Range;
+
 use warpcamp_ptx::ir::{Access, Scope, SiteId};
 use warpcamp_ptx::local::TaggedArray;
 use warpcamp_ptx::{RANK_SHIFT, Space};
@@ -165,6 +167,12 @@ impl<'a> Executor<'a> {
         })
     }
 
+    /// The addresses of the buffer or shared array that `address` is in or near, and its first index.
+    pub(super) fn extent(&self, space: Space, address: u64) -> Option<(Range<u64>, usize)> {
+        let Bounds { address, index, bytes, .. } = self.bounds(space, address, 0)?;
+        Some((address..address + bytes, index))
+    }
+
     /// For an address in shared memory that names its block.
     #[inline(never)]
     fn bounds_in_cluster(&self, address: u64) -> Option<Bounds<'a>> {
@@ -312,7 +320,7 @@ impl<'a> Executor<'a> {
         }
         match (&mut self.host.profiler, ptr.space) {
             (Some(profiler), Space::Shared) => {
-                profiler.shared(site, direction, ptr.address, pattern)
+                profiler.shared(site, direction, ptr.address, pattern, 1)
             }
             (Some(profiler), Space::Global) => {
                 profiler.global(site, direction, access, ptr.address, pattern, &mut self.block.l1)

@@ -1,13 +1,17 @@
 //! Atomics: read, change and write, one lane after another.
 
-use warpcamp_ptx::ir::{Access, Inst, Op};
+use warpcamp_ptx::Space;
+use warpcamp_ptx::ir::{Access, Inst, Op, Scope};
 use warpcamp_ptx::opcode::Update;
 use warpcamp_ptx::passes::Role;
 
 use super::Executor;
+use super::access::Request;
+use super::speculation::{MAX_REDUCTIONS, Speculation};
 use crate::count::Direction;
 use crate::fault::Trap;
 use crate::lanes::LaneMask;
+use crate::memory::{Memory, Reduction};
 
 impl Executor<'_> {
     pub(super) fn atomic(
@@ -29,6 +33,14 @@ impl Executor<'_> {
                 self.propagate_atomic(inst, access, update, &request);
                 self.detect_races(access, inst.site, Direction::Atomic, &request, &[]);
             }
+            lanes -= request.lanes;
+            if matches!(self.plan.speculation, Some(Speculation::HeldAtomics))
+                && request.ptr.space == Space::Global
+                && access.scope == Some(Scope::Device)
+            {
+                self.hold_back(access, *update, first, &request);
+                continue;
+            }
             for lane in request.lanes.iter() {
                 let ptr = self.lane_ptr(&request, lane);
                 let old = self.read_value(ptr, lane, access.bytes);
@@ -44,8 +56,25 @@ impl Executor<'_> {
                     self.note_lock_taken(access, ptr, lane);
                 }
             }
-            lanes -= request.lanes;
         }
         Ok(())
+    }
+
+    /// Other blocks see it only once this one's effects are applied.
+    fn hold_back(&mut self, access: &Access, update: Update, operand: &[u32], request: &Request) {
+        // The speculation has failed, and the block only has to end.
+        if self.host.overlay.own_reductions() >= MAX_REDUCTIONS {
+            self.warp.has_written = true;
+            return;
+        }
+        let memory = self.memory.buffers()[Memory::index_of(request.ptr.address)].as_bytes();
+        let mask = u64::MAX >> (64 - 8 * access.bytes);
+        for lane in request.lanes.iter() {
+            let ptr = self.lane_ptr(request, lane);
+            let operand = self.value(operand, lane) as u64 & mask;
+            let reduction =
+                Reduction { address: ptr.address, operand, update, bytes: access.bytes as u8 };
+            self.warp.has_written |= self.host.overlay.reduce(reduction, &memory[ptr.index..]);
+        }
     }
 }

@@ -17,10 +17,11 @@ use super::waits::{DEADLOCK_ROUNDS, Events};
 use super::warp::Warp;
 use super::{Executor, HostThread, Plan};
 use crate::count::L1;
-use crate::fault::{Fault, LaneFault};
+use crate::fault::{Fault, LaneFault, Trap};
 use crate::lanes::{LaneMask, Row, WARP};
 use crate::launch::Extent;
 use crate::memory::Memory;
+use crate::native::WINDOW_WORDS;
 use crate::sanitize::BlockSanitizer;
 use crate::sanitize::race::PartialBarrier;
 
@@ -30,7 +31,7 @@ pub struct Block {
     pub(super) state: BlockState,
     pub(super) warps: Vec<Warp>,
     /// The warp whose turn it is.
-    cursor: usize,
+    pub(super) cursor: usize,
     /// Those of each rank in turn.
     pub(super) barriers: Vec<BarrierState>,
     /// For each rank, how many warps have not exited.
@@ -119,7 +120,10 @@ impl Block {
             }
             Warp::new(plan, index, registers)
         };
-        let shared = vec![0; plan.ranks * plan.shared_stride.div_ceil(4)];
+        // The last window may reach past the end.
+        let shared_words = plan.ranks * plan.shared_stride.div_ceil(4);
+        let mut shared = vec![0; shared_words + WINDOW_WORDS];
+        shared.truncate(shared_words);
         let warps = plan.ranks * plan.warps_per_block;
         Self {
             state: BlockState {
@@ -239,6 +243,7 @@ impl Block {
         limit: Fuel,
         yields: bool,
     ) -> Result<BlockStatus, Fault> {
+        host.workspace.follow_buffers(memory);
         plan.options.isa.run(
             #[inline(always)]
             || self.run_warps(plan, memory, host, limit, yields),
@@ -261,43 +266,34 @@ impl Block {
         let mut signals = self.state.signals;
         let mut only_waits = true;
         loop {
+            if plan.may_run_in_step
+                && !yields
+                && self.cursor == 0
+                && let Some(start) = self.common_start()
+            {
+                let status = plan.options.isa.run(
+                    #[inline(always)]
+                    || self.run_in_step(plan, memory, host, start, limit),
+                );
+                let Some(status) = status else { return Ok(BlockStatus::Paused) };
+                self.end_turn(plan, host, status)?;
+                self.cursor += 1;
+                has_run = true;
+                only_waits = false;
+            }
             while let Some(warp) = self.warps.get_mut(self.cursor) {
                 if self.state.fuel >= limit {
                     return Ok(BlockStatus::Paused);
                 }
                 if !warp.is_done() && warp.barrier.is_none() {
-                    self.state.l1.turn.warp = self.cursor as u8;
+                    self.state.l1.turn.warp = self.cursor as u32;
                     warp.failed_wait = None;
                     let status =
                         Executor { plan, memory, host, block: &mut self.state, warp }.run(limit);
                     has_communicated |= std::mem::take(&mut warp.has_communicated);
                     only_waits &=
                         warp.failed_wait.is_some() && matches!(status, Ok(WarpStatus::Waiting));
-                    match status.map_err(|trap| self.fault(plan, self.cursor, *trap))? {
-                        WarpStatus::Waiting => {}
-                        WarpStatus::Paused => has_progressed = true,
-                        WarpStatus::Done => {
-                            if let Some(profiler) = &mut host.profiler {
-                                let used = self.warps[self.cursor].local.used_bytes();
-                                profiler.local_bytes += used as u64;
-                            }
-                            self.live[self.warps[self.cursor].rank] -= 1;
-                            has_progressed |= self.release_complete_barriers(plan);
-                        }
-                        WarpStatus::Synced(lanes) => {
-                            let arrival = Arrival {
-                                kind: Barrier::Sync,
-                                number: 0,
-                                expected_threads: 0,
-                                threads: lanes.count(),
-                                votes: 0,
-                            };
-                            has_progressed |= self.arrive(plan, arrival);
-                        }
-                        WarpStatus::Barrier(arrival) => {
-                            has_progressed |= self.arrive(plan, arrival)
-                        }
-                    }
+                    has_progressed |= self.end_turn(plan, host, status)?;
                     has_run = true;
                 }
                 self.cursor += 1;
@@ -329,6 +325,38 @@ impl Block {
                 }
             }
         }
+    }
+
+    /// Acts on how the current warp's turn ended. Gives whether any warp can now get further.
+    #[inline(always)]
+    fn end_turn(
+        &mut self,
+        plan: &Plan,
+        host: &mut HostThread,
+        status: Result<WarpStatus, Trap>,
+    ) -> Result<bool, Fault> {
+        Ok(match status.map_err(|trap| self.fault(plan, self.cursor, *trap))? {
+            WarpStatus::Waiting => false,
+            WarpStatus::Paused => true,
+            WarpStatus::Done => {
+                let warp = &self.warps[self.cursor];
+                if let Some(profiler) = &mut host.profiler {
+                    profiler.local_bytes += warp.local.used_bytes() as u64;
+                }
+                self.live[warp.rank] -= 1;
+                self.release_complete_barriers(plan)
+            }
+            WarpStatus::Synced(lanes) => self.arrive_at_sync(plan, lanes),
+            WarpStatus::Barrier(arrival) => self.arrive(plan, arrival),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn arrive_at_sync(&mut self, plan: &Plan, lanes: LaneMask) -> bool {
+        let threads = lanes.count();
+        let arrival =
+            Arrival { kind: Barrier::Sync, number: 0, expected_threads: 0, threads, votes: 0 };
+        self.arrive(plan, arrival)
     }
 
     /// A trace that was cut short could not be replayed.

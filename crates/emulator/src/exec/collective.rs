@@ -10,7 +10,7 @@ use super::warp::{Group, State};
 use super::{Executor, mma};
 use crate::code::CodeBlock;
 use crate::fault::{FaultCause, Trap, trap};
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::{LaneMask, Row, WARP};
 use crate::sanitize::taint::{Origin, Source, undefined_results};
 
 /// Lanes that take part in a collective, and the instruction through which they do.
@@ -47,6 +47,19 @@ impl Executor<'_> {
         collective: Collective,
         lanes: LaneMask,
     ) -> Result<bool, Trap> {
+        let is_whole =
+            lanes == LaneMask::ALL && self.row(exit.uses[0]).map(|mask| !mask).or_all() == 0;
+        if let Collective::Shuffle(mode) = collective
+            && is_whole
+            && !self.is_sanitizing()
+        {
+            let operand = |index: usize| self.row(exit.uses[index]);
+            let results = shuffle(mode, [operand(0), operand(1), operand(2), operand(3)], lanes);
+            for (&slot, result) in exit.defs.iter().zip(results) {
+                self.warp.registers[slot as usize] = result;
+            }
+            return Ok(true);
+        }
         let mut members = Row::ZERO;
         members.assign(self.row(exit.uses[0]), lanes);
         let outsiders = LaneMask::of(|lane| members[lane] >> lane & 1 == 0) & lanes;
@@ -205,7 +218,8 @@ impl Executor<'_> {
         let results = match collective {
             // The undefined bits travel as the values do, and an absent lane gives all ones.
             Collective::Shuffle(mode) => vec![
-                shuffle(mode, &[operands[0], undefined[1], operands[2], operands[3]], present)[0],
+                shuffle(mode, [&operands[0], &undefined[1], &operands[2], &operands[3]], present)
+                    [0],
             ],
             Collective::Sync
             | Collective::Vote(_)
@@ -235,7 +249,9 @@ impl Executor<'_> {
 fn compute(collective: Collective, operands: &[Row], present: LaneMask, results: &mut Vec<Row>) {
     match collective {
         Collective::Mma(shape) => mma::multiply(shape, &operands[1..], results),
-        Collective::Shuffle(mode) => results.extend(shuffle(mode, operands, present)),
+        Collective::Shuffle(mode) => {
+            results.extend(shuffle(mode, [0, 1, 2, 3].map(|at| &operands[at]), present))
+        }
         _ => results.extend(combine(collective, operands, present)),
     }
 }
@@ -243,8 +259,7 @@ fn compute(collective: Collective, operands: &[Row], present: LaneMask, results:
 /// The value that each lane reads, and whether its source lane was in range. The operands `b` and
 /// `c` are as in the PTX manual: a lane or a distance, and a segment mask above a clamp.
 #[inline(always)]
-fn shuffle(mode: Shuffle, operands: &[Row], present: LaneMask) -> [Row; 2] {
-    let [members, value, b, c] = [0, 1, 2, 3].map(|index| &operands[index]);
+fn shuffle(mode: Shuffle, [members, value, b, c]: [&Row; 4], present: LaneMask) -> [Row; 2] {
     let mut in_range = Row::ZERO;
     let sources = Row::from_fn(|index| {
         let lane = index as i32;
@@ -262,10 +277,10 @@ fn shuffle(mode: Shuffle, operands: &[Row], present: LaneMask) -> [Row; 2] {
         (if is_valid { source } else { lane }) as u32
     });
     // What a lane that takes no part gives is undefined.
+    let values = sources.map(|source| value[source as usize % WARP]);
     let read = |lane: usize| {
-        let source = sources[lane] % 32;
-        let source_is_present = (members[lane] & present.0) >> source & 1;
-        value[source as usize] | (source_is_present.wrapping_sub(1) & Row::POISON[0])
+        let source_is_present = (members[lane] & present.0) >> (sources[lane] % 32) & 1;
+        values[lane] | (source_is_present.wrapping_sub(1) & Row::POISON[0])
     };
     [Row::from_fn(read), in_range]
 }

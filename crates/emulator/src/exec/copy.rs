@@ -14,7 +14,7 @@ use warpcamp_ptx::ir::{Access, Inst, Op, SiteId};
 use super::Executor;
 use super::access::CheckedPtr;
 use crate::count::Direction;
-use crate::fault::Trap;
+use crate::fault::{FaultCause, Trap, trap};
 use crate::lanes::{LaneMask, WARP};
 use crate::sanitize::Position;
 use crate::sanitize::race::PartialBarrier;
@@ -137,7 +137,13 @@ impl Executor<'_> {
         let from_slots = [inst.uses[0], inst.uses[1]];
         let size_slot = inst.uses[3];
         let mut payloads: [Payload; WARP] = Default::default();
-        let mut whole = lanes.filter(|lane| self.row(size_slot)[lane] >= access.bytes);
+        let sizes = self.row(size_slot);
+        if let Some(lane) = (LaneMask::of(|lane| sizes[lane] > access.bytes) & lanes).iter().next()
+        {
+            let cause = FaultCause::CopySourceSize { source: sizes[lane], copy: access.bytes };
+            return Err(trap(cause, inst.site, lane));
+        }
+        let mut whole = sizes.lanes_equal_to(access.bytes) & lanes;
         // A lane that reads less is padded with zeros, and may point at the very end of a buffer.
         let one_byte = Access { bytes: 1, ..*access };
         for lane in (lanes - whole).iter() {

@@ -238,9 +238,17 @@ impl Executor<'_> {
                 if let Some(&window) = pattern.window(undefined, ptr.index) {
                     return (Row(window).truth() & request.lanes).is_empty();
                 }
-                let first = ptr.offset(pattern.lowest as isize).index / 4;
-                let last = (ptr.offset(pattern.highest as isize).index + bytes as usize - 1) / 4;
-                undefined[first..=last].iter().fold(0, |all, bits| all | bits) == 0
+                let mut any = 0;
+                for lane in pattern.leaders.iter() {
+                    let first = ptr.offset(pattern.offset(lane)).index / 4;
+                    any |= match bytes {
+                        ..=4 => undefined[first],
+                        _ => undefined[first..][..bytes as usize / 4]
+                            .iter()
+                            .fold(0, |all, bits| all | bits),
+                    };
+                }
+                any == 0
             }
             Space::Local => {
                 let words = ptr.index / 4..(ptr.index + bytes as usize).div_ceil(4);

@@ -2,128 +2,33 @@
 //!
 //! Independent blocks run in parallel, in rounds, and their effects are applied in block order.
 //! Blocks that may communicate take turns on one thread, as many at once as the GPU would hold.
+//! [`super::speculation`] makes more of them count as independent.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::atomic::Ordering::Relaxed;
 
 use warpcamp_ptx::fuel::Fuel;
-use warpcamp_ptx::ir::Fixed;
-use warpcamp_ptx::passes::Slice;
 
 use super::block::{Block, BlockStatus};
 use super::round::{FinishedBlock, Worker, ends_launch, in_order, run_round};
+use super::speculation::{Journal, Speculation};
 use super::{Effects, HostThread, MAX_OUTPUT_BYTES, Plan};
 use crate::count::L2;
-use crate::kernel::Kernel;
 use crate::lanes::WARP;
-use crate::launch::{Ending, Extent, Launch, Options, Run};
-use crate::memory::{Buffer, DevicePtr, Memory};
-use crate::module::Instance;
+use crate::launch::{Ending, Extent, Run};
+use crate::memory::Memory;
 use crate::touch::Tracker;
 
 /// A round's size follows from the fuel that earlier blocks took, never from the thread count.
-const ROUND_FUEL: Fuel = 16_000_000;
-const ROUND_BLOCKS: std::ops::RangeInclusive<u64> = 64..=2048;
+const ROUND_FUEL: Fuel = 4_000_000;
+const ROUND_BLOCKS: std::ops::RangeInclusive<u64> = 64..=256;
 const TURN_FUEL: Fuel = 50_000;
 /// A host thread takes small blocks several at a time, but so few that the threads end together.
 const BATCH_FUEL: Fuel = 50_000;
 const BATCHES_PER_WORKER: u64 = 32;
 /// Of the blocks that take turns, all together. The host has less memory than a GPU.
 const MAX_RESIDENT_LOCAL_BYTES: u64 = 512 << 20;
-
-impl Instance {
-    /// Runs `kernel`, which must be of this instance's module, in a shape that a GPU would accept.
-    pub fn launch(
-        &self,
-        memory: &mut Memory,
-        kernel: &Kernel,
-        launch: &Launch,
-        options: &Options,
-    ) -> Run {
-        let has_results =
-            options.commits && matches!(options.extent, Extent::Whole | Extent::Sample(_));
-        let watch = memory.watch().filter(|_| has_results);
-        let code = match options.extent {
-            _ if watch.is_some() => kernel.watched(),
-            Extent::Whole | Extent::Sample(_) => &kernel.code,
-            Extent::Paths(..) => kernel.sliced(Slice::Path),
-            Extent::Loads(_) => kernel.sliced(Slice::Loads),
-            Extent::Stores => kernel.sliced(Slice::Stores),
-        };
-        let mut params = vec![0; launch.params.len().div_ceil(4)];
-        bytemuck::cast_slice_mut(&mut params)[..launch.params.len()]
-            .copy_from_slice(&launch.params);
-        let frame_pointer = code
-            .fixed
-            .iter()
-            .find(|(_, fixed)| *fixed == Fixed::FramePointer)
-            .map(|&(slot, _)| slot as usize);
-        let grid_workspace = if launch.cooperative {
-            memory.allocate(Buffer::zeroed("the grid's barrier", 32))
-        } else {
-            DevicePtr::NULL
-        };
-        let ranks = launch.shape.blocks_per_cluster() as usize;
-        let shared_bytes = (kernel.shared.dynamic_offset() + launch.shape.shared_bytes) as usize;
-        let is_hopper = ranks > 1 || kernel.uses_async_proxy();
-        let first = match options.extent {
-            Extent::Whole => Some(0),
-            Extent::Sample(blocks) => blocks.first().copied(),
-            Extent::Paths(..) | Extent::Loads(_) | Extent::Stores => None,
-        };
-        let plan = Plan {
-            ranks,
-            warps_per_block: launch.shape.warps_per_block() as usize,
-            // Swizzles and banks go by the low bits of an index.
-            shared_stride: if is_hopper {
-                shared_bytes.max(1).next_multiple_of(1024)
-            } else {
-                shared_bytes
-            },
-            registers: options.registers.filter(|_| kernel.trades_registers),
-            watches_exits: is_hopper || kernel.has_cluster_barrier() || kernel.trades_registers,
-            traced: first.filter(|_| options.counts && kernel.uses_async_proxy()),
-            kernel,
-            code,
-            instance: self,
-            launch,
-            options,
-            params,
-            frame_pointer,
-            grid_workspace,
-            undefined: if options.sanitize { memory.undefined.clone() } else { Default::default() },
-            watch,
-        };
-
-        let on_a_gpu = u64::from(options.sms * options.blocks_per_sm);
-        let wave = on_a_gpu.min(launch.shape.blocks()) / ranks as u64;
-        let mut grid = Grid {
-            plan: &plan,
-            memory,
-            l2: L2::new(options.l2_bytes, wave as u32),
-            run: Run {
-                ending: Ending::Finished,
-                blocks: Vec::new(),
-                fuel: 0,
-                output: String::new(),
-                activity: None,
-                hazards: Vec::new(),
-                touches: Vec::new(),
-            },
-            blocks: 0,
-            work: 0,
-            longest: 0,
-        };
-        let hosts = match options.extent {
-            Extent::Whole if kernel.links_blocks() => grid.take_turns(),
-            Extent::Whole | Extent::Stores => grid.run_in_parallel(None),
-            Extent::Sample(blocks) | Extent::Paths(blocks, _) | Extent::Loads(blocks) => {
-                grid.run_in_parallel(Some(blocks))
-            }
-        };
-        grid.finish(hosts)
-    }
-}
 
 /// How many blocks take turns at once.
 fn resident_blocks(plan: &Plan) -> u64 {
@@ -138,11 +43,13 @@ fn resident_blocks(plan: &Plan) -> u64 {
     (MAX_RESIDENT_LOCAL_BYTES / local_bytes.max(1)).clamp(1, on_a_gpu)
 }
 
-struct Grid<'a> {
+pub struct Grid<'a> {
     plan: &'a Plan<'a>,
     memory: &'a mut Memory,
     l2: L2,
     run: Run,
+    /// Empty unless the plan speculates.
+    journal: Journal,
     /// How many blocks have ended, their work together, and the most that one did.
     blocks: u64,
     work: Fuel,
@@ -159,7 +66,66 @@ struct QueuedBlock {
     slot: usize,
 }
 
-impl Grid<'_> {
+impl<'a> Grid<'a> {
+    pub fn new(plan: &'a Plan<'a>, memory: &'a mut Memory) -> Self {
+        let options = plan.options;
+        let on_a_gpu = u64::from(options.sms * options.blocks_per_sm);
+        let wave = on_a_gpu.min(plan.launch.shape.blocks()) / plan.ranks as u64;
+        Self {
+            plan,
+            memory,
+            l2: L2::new(options.l2_bytes, wave as u32),
+            run: Run {
+                ending: Ending::Finished,
+                blocks: Vec::new(),
+                fuel: 0,
+                output: String::new(),
+                activity: None,
+                hazards: Vec::new(),
+                touches: Vec::new(),
+            },
+            journal: Journal::default(),
+            blocks: 0,
+            work: 0,
+            longest: 0,
+        }
+    }
+
+    /// If the plan's speculation fails, this leaves memory as it was, and gives the indices of the
+    /// buffers that the block at which it failed wrote.
+    pub fn run(mut self) -> Result<Run, BTreeSet<usize>> {
+        let plan = self.plan;
+        let hosts = match plan.options.extent {
+            Extent::Whole if plan.kernel.links_blocks() && plan.speculation.is_none() => {
+                Ok(self.take_turns())
+            }
+            Extent::Whole | Extent::Stores => self.run_in_parallel(None),
+            Extent::Sample(blocks) | Extent::Paths(blocks, _) | Extent::Loads(blocks) => {
+                self.run_in_parallel(Some(blocks))
+            }
+        };
+        match hosts {
+            Ok(hosts) => Ok(self.finish(hosts)),
+            Err(stores) => {
+                self.journal.undo(self.memory);
+                Err(stores)
+            }
+        }
+    }
+
+    /// Whether the speculation, if there is one, still holds after this block.
+    fn admits(&mut self, host: &HostThread, block: &FinishedBlock) -> bool {
+        let stores = host.overlay.sealed(block.effects.stores.clone());
+        !block.effects.spoils
+            && match self.plan.speculation {
+                None => true,
+                Some(Speculation::HeldAtomics) => block.run.ending == Ending::Finished,
+                Some(Speculation::NoHazards { .. }) => {
+                    self.journal.add_apart(&block.effects.reads, stores)
+                }
+            }
+    }
+
     /// Makes a block's effects visible. Gives how many bytes it was the first to write.
     fn apply(&mut self, block: u64, host: &HostThread, effects: &Effects) -> u64 {
         let stores = host.overlay.sealed(effects.stores.clone());
@@ -172,9 +138,12 @@ impl Grid<'_> {
         if !self.plan.options.commits {
             return 0;
         }
+        if self.plan.speculation.is_some() {
+            self.journal.save(self.memory, stores);
+        }
         // A run of only the stores has no real values, and writing them would copy each buffer.
         if !matches!(self.plan.options.extent, Extent::Stores) || self.plan.kernel.links_blocks() {
-            self.memory.commit(stores);
+            self.memory.commit(stores, &host.overlay.reductions[effects.reductions.clone()]);
         }
         self.memory.mark_written(stores)
     }
@@ -186,9 +155,17 @@ impl Grid<'_> {
     }
 
     fn finish(mut self, mut hosts: Vec<HostThread>) -> Run {
-        self.run.hazards = hosts[0].sanitizer.take_hazards();
-        if self.plan.options.sanitize && self.plan.options.commits {
-            self.memory.undefined = hosts[0].sanitizer.undefined_words();
+        self.plan.code.spent.fetch_add(self.run.fuel, Relaxed);
+        for host in &mut hosts {
+            host.price_cached_accesses();
+            host.price_windows(self.plan);
+        }
+        // A launch that was taken to have no hazards may have run blocks past its end that do.
+        if !matches!(self.plan.speculation, Some(Speculation::NoHazards { .. })) {
+            self.run.hazards = hosts[0].sanitizer.take_hazards();
+            if self.plan.options.sanitize && self.plan.options.commits {
+                self.memory.undefined = hosts[0].sanitizer.undefined_words();
+            }
         }
         if let Some(watch) = hosts[0].watch.take() {
             self.memory.update_watch(watch);
@@ -210,11 +187,15 @@ impl Grid<'_> {
     }
 
     /// Runs the `listed` blocks, or else all of them.
-    fn run_in_parallel(&mut self, listed: Option<&[u64]>) -> Vec<HostThread> {
+    fn run_in_parallel(
+        &mut self,
+        listed: Option<&[u64]>,
+    ) -> Result<Vec<HostThread>, BTreeSet<usize>> {
         let plan = self.plan;
         let count = listed.map_or(plan.launch.shape.clusters(), |blocks| blocks.len() as u64);
-        // The sanitizer compares the accesses of all blocks, in one position and in one order.
-        let threads = if plan.options.sanitize || plan.watch.is_some() {
+        // Otherwise the sanitizer compares the accesses of all blocks, in one place and in one order.
+        let is_screened = matches!(plan.speculation, Some(Speculation::NoHazards { .. }));
+        let threads = if (plan.options.sanitize && !is_screened) || plan.watch.is_some() {
             1
         } else {
             (rayon::current_num_threads() as u64).min(count).max(1)
@@ -234,7 +215,11 @@ impl Grid<'_> {
             let batch =
                 (BATCH_FUEL / fuel_per_block).clamp(1, 1 + size / threads / BATCHES_PER_WORKER);
             run_round(plan, self.memory, &round, batch as usize, self.run.fuel, &mut workers);
-            for (host, FinishedBlock { run, effects, .. }) in in_order(&workers) {
+            for (host, block @ FinishedBlock { run, effects, .. }) in in_order(&workers) {
+                if !self.admits(host, block) {
+                    let stores = host.overlay.sealed(effects.stores.clone());
+                    return Err(stores.iter().map(|line| Memory::index_of(line.address)).collect());
+                }
                 self.apply(run.index, host, effects);
                 self.run.fuel += run.fuel;
                 self.note_ended(run.fuel);
@@ -251,7 +236,7 @@ impl Grid<'_> {
                 }
             }
         }
-        workers.into_iter().map(|worker| worker.host).collect()
+        Ok(workers.into_iter().map(|worker| worker.host).collect())
     }
 
     /// The block that has done least goes next, which keeps them in step as on a GPU.
@@ -277,7 +262,8 @@ impl Grid<'_> {
             let status = block.run(plan, self.memory, &mut host, before + TURN_FUEL, true);
             let spent = block.fuel() - before;
             self.run.fuel += spent;
-            let effects = host.seal_effects();
+            host.fuel += spent;
+            let effects = host.seal_effects(plan);
             if self.apply(index, &host, &effects) > 0 || matches!(status, Ok(BlockStatus::Done)) {
                 progress_at = self.run.fuel;
             }

@@ -12,9 +12,11 @@ mod block;
 mod builtin;
 mod bulk;
 mod call;
+pub mod callbacks;
 mod clock;
 mod cluster;
 mod collective;
+mod compiled;
 mod copy;
 mod deadlock;
 mod definedness;
@@ -22,13 +24,17 @@ mod descriptor;
 mod fixed;
 mod flags;
 mod grid;
+mod inline_cache;
+mod lockstep;
 mod mbarrier;
 mod mma;
+mod plan;
 mod printf;
 mod proxy;
 mod races;
 mod report;
 mod round;
+mod speculation;
 mod stall;
 mod step;
 mod texture;
@@ -39,13 +45,18 @@ mod waits;
 mod warp;
 mod warpgroup;
 mod watched;
+mod windows;
 
 use std::ops::Range;
 
+use warpcamp_ptx::fuel::Fuel;
 use warpcamp_ptx::ir::{Fixed, Special};
 
-use self::block::BlockState;
-use self::warp::Warp;
+pub use self::block::BlockState;
+use self::compiled::Workspace;
+use self::inline_cache::InlineCaches;
+use self::speculation::{MAX_REDUCTIONS, Speculation};
+pub use self::warp::Warp;
 use crate::code::Code;
 use crate::count::{Patterns, Profiler};
 use crate::fault::{FaultCause, Thread};
@@ -86,12 +97,21 @@ struct Plan<'a> {
     watches_exits: bool,
     /// The cluster whose events are recorded for the time model.
     traced: Option<u64>,
+    /// See [`Code::compiles_at`].
+    compiles_at: Option<Fuel>,
+    /// Whether its warps can run in [`lockstep`].
+    may_run_in_step: bool,
+    speculation: Option<Speculation>,
 }
 
 /// What a thread of the host keeps from one block to the next.
 struct HostThread {
     overlay: Overlay,
     patterns: Patterns,
+    caches: InlineCaches,
+    workspace: Workspace,
+    /// What its earlier blocks have taken.
+    fuel: Fuel,
     profiler: Option<Profiler>,
     touches: Option<Tracker>,
     sanitizer: Sanitizer,
@@ -105,8 +125,13 @@ struct HostThread {
 /// What a block did that others can see. The ranges are in its host thread's lists.
 struct Effects {
     stores: Range<usize>,
+    reductions: Range<usize>,
     misses: Range<usize>,
     output: String,
+    /// Under [`Speculation::NoHazards`], each line that it read, with a bit for each byte.
+    reads: Vec<(u64, u128)>,
+    /// It makes the plan's speculation fail.
+    spoils: bool,
 }
 
 /// Runs the instructions of one warp. It borrows all that they can reach.
@@ -176,6 +201,9 @@ impl HostThread {
         Self {
             overlay: Overlay::default(),
             patterns: Patterns::new(sites),
+            caches: InlineCaches::new(plan.code.transfers),
+            workspace: Workspace::new(plan.code, labels),
+            fuel: 0,
             profiler: plan.options.counts.then(|| Profiler::new(sites, labels)),
             touches: plan.options.touches.map(|detail| Tracker::new(detail, sites)),
             sanitizer: Sanitizer::new(&plan.undefined),
@@ -187,9 +215,26 @@ impl HostThread {
     }
 
     /// Sets aside what the running block has done, until it can be applied in block order.
-    fn seal_effects(&mut self) -> Effects {
+    fn seal_effects(&mut self, plan: &Plan) -> Effects {
+        let is_overfull = self.overlay.own_reductions() >= MAX_REDUCTIONS;
+        let [stores, reductions] = self.overlay.seal();
+        let mut reads = Vec::new();
+        let mut spoils = is_overfull;
+        if let Some(speculation @ Speculation::NoHazards { .. }) = &plan.speculation {
+            reads = self.sanitizer.take_reads();
+            let mut buffers = self
+                .overlay
+                .sealed(stores.clone())
+                .iter()
+                .map(|line| Memory::index_of(line.address));
+            spoils = !self.sanitizer.has_found_nothing()
+                || buffers.any(|it| speculation.is_only_read(it));
+        }
         Effects {
-            stores: self.overlay.seal(),
+            stores,
+            reductions,
+            reads,
+            spoils,
             misses: self.profiler.as_mut().map_or(0..0, |profiler| profiler.misses.seal()),
             output: std::mem::take(&mut self.output),
         }

@@ -79,7 +79,9 @@ impl Executor<'_> {
         if ptr.space != Space::Global {
             return ptr.space == Space::Shared;
         }
-        !self.memory.buffers()[Memory::index_of(ptr.address)].read_only
+        let buffer = Memory::index_of(ptr.address);
+        !self.memory.buffers()[buffer].read_only
+            && !self.plan.speculation.as_ref().is_some_and(|it| it.is_only_read(buffer))
     }
 
     /// A bulk copy's access to global memory, which has these `bytes` or is about to get them.

@@ -64,8 +64,12 @@ pub fn run_round(
             for (position, &index) in (first..).zip(&round[first..last]) {
                 let run = run_block(plan, memory, host, block, index);
                 spent += run.fuel;
-                let is_last = ends_launch(&run.ending, plan.options.extent) || spent > fuel_left;
-                finished.push(FinishedBlock { position, run, effects: host.seal_effects() });
+                host.fuel += run.fuel;
+                let effects = host.seal_effects(plan);
+                let is_last = ends_launch(&run.ending, plan.options.extent)
+                    || effects.spoils
+                    || spent > fuel_left;
+                finished.push(FinishedBlock { position, run, effects });
                 if is_last {
                     end.fetch_min(position, SeqCst);
                     return;

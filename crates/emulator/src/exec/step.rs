@@ -4,43 +4,81 @@ use warpcamp_model::trace::Event;
 use warpcamp_ptx::ir::{Inst, Op};
 
 use super::Executor;
+use super::compiled::Limits;
+use super::warp::Group;
 use crate::code::{CodeBlock, Step};
 use crate::fault::{FaultCause, Trap, trap};
 use crate::lanes::{LaneMask, Row};
 
-impl Executor<'_> {
+impl<'a> Executor<'a> {
+    /// Runs the group up to the exit of a block, and gives that block. Machine code passes the exits
+    /// at which the group would only go on, within the `limits`.
     #[inline(always)]
-    pub(super) fn run_steps(&mut self, block: &CodeBlock, lanes: LaneMask) -> Result<(), Trap> {
+    pub(super) fn advance(
+        &mut self,
+        group: &mut Group,
+        limits: Limits,
+    ) -> Result<&'a CodeBlock, Trap> {
+        let blocks = &self.plan.code.blocks;
+        self.warp.function = blocks[group.block].function;
+        let mut steps_run = 0;
+        if let Some(native) = self.native(group.lanes) {
+            let stop = self.run_native(native, *group, limits)?;
+            group.block = stop.block;
+            steps_run = stop.step;
+        } else {
+            self.count_visit(&blocks[group.block], group.lanes);
+        }
+        let block = &blocks[group.block];
+        self.warp.has_polled |= block.polls;
+        if steps_run < block.steps.len() {
+            self.run_steps(&block.steps[steps_run..], group.lanes)?;
+        }
+        Ok(block)
+    }
+
+    #[inline(always)]
+    fn count_visit(&mut self, block: &CodeBlock, lanes: LaneMask) {
         self.block.fuel += block.fuel;
         self.block.path += block.weight * u64::from(lanes.count());
-        self.warp.function = block.function;
-        self.warp.has_polled |= block.polls;
         if let Some(profiler) = &mut self.host.profiler {
             profiler.visit(block.label, lanes);
             self.trace(Event::Run(block.label as u32));
         }
-        if block.steps.is_empty() {
-            return Ok(());
-        }
+    }
+
+    #[inline(always)]
+    fn run_steps(&mut self, steps: &[Step], lanes: LaneMask) -> Result<(), Trap> {
         let isa = self.plan.options.isa;
         let row = Row::of_mask(lanes);
         let chosen = (lanes != LaneMask::ALL).then_some(&row);
-        for step in &block.steps {
+        for step in steps {
             match step {
-                Step::Alu(alu, slots, sites) if !self.warp.taint.is_clean() => {
-                    self.run_alu_with_taint(alu, slots, sites, lanes)
+                Step::Alu(run) if !self.warp.taint.is_clean() => {
+                    self.run_alu_with_taint(&run.alu, &run.slots, &run.sites, lanes)
                 }
-                Step::Alu(alu, slots, _) => alu.run(isa, &mut self.warp.registers, slots, chosen),
-                Step::Load(transfer) => self.load(transfer, lanes)?,
+                Step::Alu(run) => run.alu.run(isa, &mut self.warp.registers, &run.slots, chosen),
+                Step::Load(transfer) => isa.run(
+                    #[inline(always)]
+                    || self.load(transfer, lanes),
+                )?,
                 Step::Store(transfer) => isa.run(
                     #[inline(always)]
                     || self.store(transfer, lanes),
                 )?,
-                Step::Other(inst) => self.run_other(inst, lanes)?,
-                Step::Watched(step) => self.run_watched(step, lanes)?,
+                Step::Other(_) | Step::Watched(_) => self.run_rare_step(step, lanes)?,
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn run_rare_step(&mut self, step: &Step, lanes: LaneMask) -> Result<(), Trap> {
+        match step {
+            Step::Other(inst) => self.run_other(inst, lanes),
+            Step::Watched(step) => self.run_watched(step, lanes),
+            Step::Alu(_) | Step::Load(_) | Step::Store(_) => unreachable!("these are common"),
+        }
     }
 
     fn run_other(&mut self, inst: &Inst<Op>, lanes: LaneMask) -> Result<(), Trap> {

@@ -3,9 +3,9 @@
 use warpcamp_ptx::Space;
 
 use super::Executor;
-use super::access::{CheckedPtr, Request};
+use super::access::Request;
 use crate::alu::Slot;
-use crate::code::{BoundsCheck, CHECKED_BASES, Transfer};
+use crate::code::Transfer;
 use crate::count::{Direction, Pattern, Spread};
 use crate::fault::Trap;
 use crate::lanes::{LaneMask, Row, WARP};
@@ -24,73 +24,52 @@ macro_rules! for_words {
     };
 }
 
-/// The addresses of a load that has checked the bounds for later ones too.
-#[derive(Clone, Copy)]
-pub struct CheckedBase {
-    ptr: CheckedPtr,
-    pattern: u8,
-    serial: u64,
-}
-
 impl Executor<'_> {
     #[inline(always)]
     pub(super) fn load(&mut self, transfer: &Transfer, lanes: LaneMask) -> Result<(), Trap> {
-        let isa = self.plan.options.isa;
-        if let BoundsCheck::Inherited { entry, distance } = transfer.check
-            && let Some(CheckedBase { ptr, pattern, serial }) =
-                self.warp.checked_bases[usize::from(entry) % CHECKED_BASES]
-            && self.host.patterns.get(pattern).serial == serial
-        {
-            let request = Request { ptr: ptr.offset(distance as isize), pattern, lanes };
-            isa.run(
-                #[inline(always)]
-                move || {
-                    self.count(
-                        &transfer.access,
-                        transfer.site,
-                        Direction::Load,
-                        request.ptr,
-                        pattern,
-                    );
-                    self.load_checked(transfer, &request);
-                },
-            );
-            return Ok(());
+        match self.cached_request(transfer, Direction::Load, lanes) {
+            Some(request) => self.load_checked(transfer, &request),
+            None => self.transfer_uncached(transfer, Direction::Load, lanes)?,
         }
-        isa.run(
-            #[inline(always)]
-            move || self.check_and_load(transfer, lanes),
-        )
+        Ok(())
     }
 
     #[inline(always)]
-    fn check_and_load(&mut self, transfer: &Transfer, lanes: LaneMask) -> Result<(), Trap> {
-        let Transfer { access, site, .. } = transfer;
-        let address = transfer.address.map(u32::from);
-        let mut rest = lanes;
-        while !rest.is_empty() {
-            let request = self.next_request(access, *site, Direction::Load, address, rest)?;
-            if let BoundsCheck::ForAll { entry, before, after } = transfer.check {
-                let pattern = self.host.patterns.get(request.pattern);
-                let is_good = |distance: i64| {
-                    let address = request.ptr.address.wrapping_add_signed(distance);
-                    self.check_address(access, *site, Direction::Load, address, 0).is_ok()
-                };
-                let covers_all = request.lanes == lanes
-                    && (before == 0 || is_good(i64::from(pattern.lowest) - i64::from(before)))
-                    && is_good(i64::from(pattern.highest) + i64::from(after));
-                let base = CheckedBase {
-                    ptr: request.ptr,
-                    pattern: request.pattern,
-                    serial: pattern.serial,
-                };
-                self.warp.checked_bases[usize::from(entry) % CHECKED_BASES] =
-                    covers_all.then_some(base);
-            }
-            self.load_checked(transfer, &request);
-            rest -= request.lanes;
+    pub(super) fn store(&mut self, transfer: &Transfer, lanes: LaneMask) -> Result<(), Trap> {
+        match self.cached_request(transfer, Direction::Store, lanes) {
+            Some(request) => self.store_checked(transfer, &request),
+            None => self.transfer_uncached(transfer, Direction::Store, lanes)?,
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn transfer_uncached(
+        &mut self,
+        transfer: &Transfer,
+        direction: Direction,
+        lanes: LaneMask,
+    ) -> Result<(), Trap> {
+        let Transfer { access, site, .. } = transfer;
+        let address = transfer.address.map(u32::from);
+        self.plan.options.isa.run(
+            #[inline(always)]
+            || {
+                let mut rest = lanes;
+                while !rest.is_empty() {
+                    let request = self.next_request(access, *site, direction, address, rest)?;
+                    if request.lanes == lanes && self.plan.code.translation.optimises() {
+                        self.note_miss(transfer, direction, &request);
+                    }
+                    match direction {
+                        Direction::Load => self.load_checked(transfer, &request),
+                        _ => self.store_checked(transfer, &request),
+                    }
+                    rest -= request.lanes;
+                }
+                Ok(())
+            },
+        )
     }
 
     #[inline(always)]
@@ -114,19 +93,18 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn store(&mut self, transfer: &Transfer, mut lanes: LaneMask) -> Result<(), Trap> {
-        let Transfer { access, site, data, .. } = transfer;
-        let address = transfer.address.map(u32::from);
-        while !lanes.is_empty() {
-            let request = self.next_request(access, *site, Direction::Store, address, lanes)?;
-            if self.is_sanitizing() {
-                self.detect_races(access, *site, Direction::Store, &request, data);
-                self.propagate_store(transfer, &request);
-            }
-            for_words!(self.store_request(transfer, &request));
-            lanes -= request.lanes;
+    fn store_checked(&mut self, transfer: &Transfer, request: &Request) {
+        if self.is_sanitizing() {
+            let Transfer { access, site, data, .. } = transfer;
+            self.plan.options.isa.run(
+                #[inline(always)]
+                || {
+                    self.detect_races(access, *site, Direction::Store, request, data);
+                    self.propagate_store(transfer, request);
+                },
+            );
         }
-        Ok(())
+        for_words!(self.store_request(transfer, request));
     }
 
     #[inline(always)]
@@ -135,7 +113,7 @@ impl Executor<'_> {
         let pattern = self.host.patterns.get(request.pattern);
         let words = match ptr.space {
             Space::Shared => &self.block.shared,
-            Space::Global if !self.host.overlay.may_cover(ptr.address) => {
+            Space::Global if !self.host.overlay.may_overlap(ptr.address, pattern) => {
                 &*self.memory.buffers()[Memory::index_of(ptr.address)].words
             }
             Space::Local if pattern.spread == Spread::Uniform && pattern.bytes >= 4 => {
@@ -152,7 +130,7 @@ impl Executor<'_> {
         let slots = &transfer.data;
         let lanes = request.lanes;
         let index = ptr.index;
-        if pattern.bytes == 4 && lanes == LaneMask::ALL {
+        if WORDS == 1 && pattern.bytes == 4 && lanes == LaneMask::ALL {
             let register = &mut registers[usize::from(slots[0])];
             match pattern.spread {
                 Spread::Uniform => {
@@ -268,6 +246,24 @@ impl Executor<'_> {
             let mut row = Row(*window);
             row.assign(&self.warp.registers[usize::from(transfer.data[0])], request.lanes);
             *window = row.0;
+            return;
+        }
+        if WORDS == 1
+            && ptr.space == Space::Global
+            && pattern.is_row
+            && request.lanes == LaneMask::ALL
+        {
+            let row = &self.warp.registers[usize::from(transfer.data[0])];
+            return self.host.overlay.write(ptr.address, bytemuck::bytes_of(row));
+        }
+        if WORDS == 4 && ptr.space == Space::Shared {
+            let rows =
+                [0, 1, 2, 3].map(|word| &self.warp.registers[usize::from(transfer.data[word])]);
+            let (quads, _) = self.block.shared.as_chunks_mut();
+            let values = Row::to_quads(rows);
+            for lane in request.lanes.iter() {
+                quads[ptr.index.wrapping_add_signed(pattern.offset(lane)) / 16] = values[lane];
+            }
             return;
         }
         let Pattern { offsets, spread, .. } = *pattern;

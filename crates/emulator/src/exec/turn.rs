@@ -5,16 +5,14 @@ use warpcamp_ptx::fuel::{self, Fuel};
 use warpcamp_ptx::ir::{BlockId, Exit, Inst};
 
 use super::Executor;
+use super::compiled::Limits;
 use super::definedness::Sink;
 use super::stall::Arrival;
-use super::warp::{Group, State};
+use super::warp::{Group, State, Warp};
 use crate::code::{CodeBlock, Flow};
 use crate::fault::{FaultCause, Trap, trap};
 use crate::lanes::LaneMask;
 
-/// Warps switch this often, so that they share the L1 as they would running side by side.
-const LOADS_PER_TURN: u32 = 32;
-const FUEL_PER_TURN: Fuel = 100_000;
 /// A loop that polls yields after this many iterations, even if it also writes.
 const POLLS_PER_TURN: u32 = 256;
 
@@ -34,13 +32,29 @@ impl Executor<'_> {
     /// Runs the warp for one turn.
     #[inline(always)]
     pub(super) fn run(&mut self, limit: Fuel) -> Result<WarpStatus, Trap> {
-        let limit = limit.min(self.block.fuel + FUEL_PER_TURN);
+        let limit = self.start_turn(limit);
+        self.continue_turn(limit, None)
+    }
+
+    /// Gives the fuel at which the turn ends.
+    #[inline(always)]
+    pub(super) fn start_turn(&mut self, limit: Fuel) -> Fuel {
+        self.warp.loads = 0;
+        limit.min(self.block.fuel + Warp::FUEL_PER_TURN)
+    }
+
+    /// `at_exit` is a group that is not among the warp's, and has already run its block's steps.
+    #[inline(always)]
+    pub(super) fn continue_turn(
+        &mut self,
+        limit: Fuel,
+        mut at_exit: Option<Group>,
+    ) -> Result<WarpStatus, Trap> {
         let blocks = &self.plan.code.blocks[..];
         let mut polls = 0;
         let mut iteration_start = self.block.fuel;
-        self.warp.loads = 0;
         loop {
-            let Some(mut group) = self.warp.take_next() else {
+            let Some(mut group) = at_exit.or_else(|| self.warp.take_next()) else {
                 match self.stall()? {
                     Some(status) => return Ok(status),
                     None => continue,
@@ -49,9 +63,17 @@ impl Executor<'_> {
             let mut reconvergence_point = self.warp.reconvergence_point(group.depth);
             // While it is the furthest behind there is nothing to schedule.
             loop {
+                let block = match at_exit.take() {
+                    Some(_) => &blocks[group.block],
+                    None => {
+                        let lockstep = std::ptr::null_mut();
+                        self.advance(
+                            &mut group,
+                            Limits { fuel: limit, reconvergence_point, lockstep },
+                        )?
+                    }
+                };
                 let current = group.block;
-                let block = &blocks[current];
-                self.run_steps(block, group.lanes)?;
                 if !self.warp.taint.is_clean() {
                     self.require_defined_exit(&block.exit, group.lanes);
                 }
@@ -97,7 +119,7 @@ impl Executor<'_> {
                     }
                     iteration_start = self.block.fuel;
                     if self.block.fuel >= limit
-                        || self.warp.loads >= LOADS_PER_TURN
+                        || self.warp.loads >= Warp::LOADS_PER_TURN
                         || self.warp.has_communicated
                     {
                         self.warp.add(group);
@@ -118,7 +140,7 @@ impl Executor<'_> {
                 }
             }
             // Recursion can go on for ever without a loop.
-            if self.block.fuel >= limit + FUEL_PER_TURN {
+            if self.block.fuel >= limit + Warp::FUEL_PER_TURN {
                 return Ok(WarpStatus::Paused);
             }
         }

@@ -7,15 +7,14 @@
 use std::cmp::Reverse;
 
 use warpcamp_ptx::RANK_SHIFT;
+use warpcamp_ptx::fuel::Fuel;
 use warpcamp_ptx::ir::{Barrier, BlockId, Exit, SiteId};
 
 use super::Plan;
 use super::call::Frame;
 use super::clock::Clock;
 use super::copy::Copies;
-use super::transfer::CheckedBase;
 use super::waits::{Events, FailedWait};
-use crate::code::CHECKED_BASES;
 use crate::lanes::{LaneMask, Row};
 use crate::memory::LocalMemory;
 use crate::sanitize::taint::{Origin, Taint};
@@ -27,12 +26,13 @@ pub struct Warp {
     /// What makes an address in shared memory name its own block. It is zero without clusters.
     pub rank_bits: u64,
     pub registers: Vec<Row>,
+    /// For machine code. They never move.
+    pub registers_address: usize,
     pub taint: Taint,
     pub local: LocalMemory,
     /// Each lane's calls. Empty until there is one.
     pub stacks: Vec<Vec<Frame>>,
     pub copies: Copies,
-    pub checked_bases: [Option<CheckedBase>; CHECKED_BASES],
     pub groups: Vec<Group>,
     /// The lanes that have not exited.
     pub live: LaneMask,
@@ -59,7 +59,7 @@ pub struct Warp {
     pub events: Option<Events>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Group {
     pub block: BlockId,
     /// How many calls deep it is.
@@ -80,18 +80,22 @@ pub enum State {
 }
 
 impl Warp {
-    pub(super) fn new(plan: &Plan, number: usize, registers: Vec<Row>) -> Self {
+    /// Warps switch this often, so that they share the L1 as they would running side by side.
+    pub const LOADS_PER_TURN: u32 = 32;
+    pub const FUEL_PER_TURN: Fuel = 100_000;
+
+    pub(super) fn new(plan: &Plan, number: usize, mut registers: Vec<Row>) -> Self {
         let rank = number / plan.warps_per_block;
         Self {
             number,
             rank,
             rank_bits: if plan.ranks > 1 { (rank as u64 + 1) << RANK_SHIFT } else { 0 },
             taint: Taint::default(),
+            registers_address: registers.as_mut_ptr().expose_provenance(),
             registers,
             local: LocalMemory::new(Row::POISON),
             stacks: Vec::new(),
             copies: Copies::default(),
-            checked_bases: [None; CHECKED_BASES],
             groups: Vec::new(),
             live: LaneMask::NONE,
             barrier: None,

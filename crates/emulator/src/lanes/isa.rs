@@ -38,6 +38,11 @@ impl Isa {
         Self::available().pop().unwrap_or(Self(Level::Portable))
     }
 
+    /// Whether it takes in all that [`crate::native`] emits.
+    pub(crate) fn has_avx2(self) -> bool {
+        self.0 != Level::Portable
+    }
+
     /// Runs `work` with these instructions. It must be `#[inline(always)]` to gain from them.
     /// It gets a function of its own, because the compiler vectorises small functions far better.
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::overlay::{LINE_BYTES, Line};
+use super::overlay::{LINE_BYTES, Line, Reduction};
 use crate::watch::Watch;
 
 const RANGE_BITS: u32 = 40;
@@ -114,6 +114,8 @@ pub struct Memory {
     pub(crate) undefined: UndefinedWords,
     /// The index of the buffer that has a watch.
     watched: Option<usize>,
+    /// How often a launch's stores have made a buffer take a copy of its words.
+    pub(crate) moves: u64,
 }
 
 impl Buffer {
@@ -347,25 +349,51 @@ impl Memory {
         ((index as u64).wrapping_add(1) << RANGE_BITS) + START
     }
 
+    /// In its buffer, of an address that has been checked.
+    #[inline(always)]
+    pub(crate) fn offset_of(address: u64) -> usize {
+        (address % (1 << RANGE_BITS) - START) as usize
+    }
+
     #[inline(always)]
     pub(crate) fn buffers(&self) -> &[Buffer] {
         &self.buffers
     }
 
-    pub(crate) fn commit(&mut self, lines: &[Line]) {
+    /// Those of the buffer with this index, for a launch to write.
+    pub(crate) fn bytes_to_store(&mut self, index: usize) -> &mut [u8] {
+        let old = self.buffers[index].words.as_ptr().addr();
+        let bytes = self.buffers[index].bytes_mut();
+        self.moves += u64::from(bytes.as_ptr().addr() != old);
+        bytes
+    }
+
+    /// The `reductions` come first, since a plain store of the same block holds their result.
+    pub(crate) fn commit(&mut self, lines: &[Line], reductions: &[Reduction]) {
         // A launch that is sanitized says, when it ends, what it has really left undefined.
         if !self.undefined.is_empty() {
             for line in lines {
                 self.define(line.address..line.address + LINE_BYTES as u64);
             }
         }
-        for (index, run) in Self::by_buffer(lines) {
-            let bytes = self.buffers[index].bytes_mut();
-            let start = Self::start_of(index);
-            for line in run {
-                line.copy_to(0, &mut bytes[(line.address - start) as usize..]);
+        let buffer_of = |reduction: &Reduction| Self::index_of(reduction.address);
+        for run in reductions.chunk_by(|a, b| buffer_of(a) == buffer_of(b)) {
+            let bytes = self.bytes_to_store(buffer_of(&run[0]));
+            for reduction in run {
+                reduction.apply(&mut bytes[Self::offset_of(reduction.address)..]);
             }
         }
+        for (index, run) in Self::by_buffer(lines) {
+            let bytes = self.bytes_to_store(index);
+            for line in run {
+                line.commit(&mut bytes[Self::offset_of(line.address)..]);
+            }
+        }
+    }
+
+    /// The bits of [`Buffer::written`] for the line at `address`, if that has any yet.
+    pub(crate) fn written_in_line(&mut self, address: u64) -> Option<&mut u128> {
+        self.buffers[Self::index_of(address)].written.get_mut(Self::offset_of(address) / LINE_BYTES)
     }
 
     /// Gives how many bytes these stores are the first to write.
@@ -379,8 +407,8 @@ impl Memory {
             }
             for line in run {
                 let written = &mut buffer.written[(line.address - start) as usize / LINE_BYTES];
-                fresh += u64::from((line.mask & !*written).count_ones());
-                *written |= line.mask;
+                fresh += u64::from((line.changed() & !*written).count_ones());
+                *written |= line.changed();
             }
         }
         fresh

@@ -10,4 +10,4 @@ mod overlay;
 pub(crate) use global::UndefinedWords;
 pub use global::{Buffer, BufferState, DevicePtr, Mapping, Memory, Words};
 pub(crate) use local::LocalMemory;
-pub use overlay::{LINE_BYTES, Line, Overlay};
+pub use overlay::{LINE_BYTES, Line, Overlay, Reduction};

@@ -120,6 +120,23 @@ impl Sanitizer {
         }
     }
 
+    /// Whether there has been no hazard, and no undefined value is in global memory.
+    pub fn has_found_nothing(&self) -> bool {
+        self.hazards.is_empty() && self.undefined.is_empty()
+    }
+
+    /// Forgets all accesses to global memory. Gives the address of each line that had a load, with a
+    /// bit for each byte that did.
+    pub fn take_reads(&mut self) -> Vec<(u64, u128)> {
+        let mut reads = Vec::new();
+        for (&buffer, shadow) in &mut self.shadows {
+            let start = Memory::start_of(buffer);
+            reads.extend(shadow.reads().map(|(index, bytes)| (start + index as u64, bytes)));
+            shadow.clear();
+        }
+        reads
+    }
+
     /// What the launch leaves undefined.
     pub fn undefined_words(&self) -> UndefinedWords {
         self.undefined.iter().map(|(&address, undefined)| (address, undefined.bits)).collect()

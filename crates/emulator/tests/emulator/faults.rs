@@ -107,6 +107,16 @@ fn a_wait_that_cannot_end_is_a_fault() {
 }
 
 #[test]
+fn a_copy_reads_no_more_than_it_copies() {
+    assert_faults(
+        "__shared__ int4 tile[64]; unsigned to = __cvta_generic_to_shared(&tile[threadIdx.x]);\n\
+         asm volatile(\"cp.async.ca.shared.global [%0], [%1], 16, %2;\" :: \"r\"(to), \"l\"(p0), \"r\"(threadIdx.x));",
+        [0, 17],
+        FaultCause::CopySourceSize { source: 17, copy: 16 },
+    );
+}
+
+#[test]
 fn an_unsupported_instruction_is_named() {
     assert_faults(
         "\n*p0 = tex1DLod<int>(*(cudaTextureObject_t*)p1, 3, 1);",

@@ -75,7 +75,7 @@ impl Instruction<'_> {
         let module = self.module();
         let meant = self.run(&module, &module.literal_kernel("k").unwrap(), Isa::best(), cases);
         for isa in Isa::available() {
-            let fast = self.run(&module, &module.kernel("k").unwrap(), isa, cases);
+            let fast = self.run(&module, &module.compiled_kernel("k").unwrap(), isa, cases);
             for ((case, meant), fast) in cases.iter().zip(&meant).zip(fast) {
                 assert!(
                     fast == *meant,
@@ -98,9 +98,11 @@ impl Instruction<'_> {
     ) {
         let module = self.module();
         let fast = module.kernel("k").unwrap();
+        let compiled = module.compiled_kernel("k").unwrap();
         let literal = module.literal_kernel("k").unwrap();
         let mut ways: Vec<_> =
             Isa::available().into_iter().map(|isa| (&fast, isa, format!("{isa:?}"))).collect();
+        ways.push((&compiled, Isa::best(), "machine code".into()));
         ways.push((&literal, Isa::best(), "the table".into()));
         let compare = |cases: &[Operands]| {
             let trim = |case: &Operands| {

@@ -17,6 +17,7 @@ mod maths;
 mod parser;
 mod programs;
 mod random_kernels;
+mod speculation;
 mod swizzles;
 mod tensor;
 mod tma;

@@ -76,6 +76,9 @@ fn message(cause: &FaultCause) -> String {
         FaultCause::OutsideSurface([x, y, z]) => format!("({x},{y},{z}) is outside the surface"),
         FaultCause::Deadlock(_) => "every warp waits for something that will never happen".into(),
         FaultCause::DifferentBarriers => "lanes of one warp wait at different barriers".into(),
+        FaultCause::CopySourceSize { source, copy } => {
+            format!("cp.async is told to read {source} bytes, but copies only {copy}")
+        }
         FaultCause::NotInOwnMask => "this thread is not in the mask that it gives".into(),
         FaultCause::MissingLane(lane) => {
             format!("the mask names lane {lane} of the warp, which never gets here")

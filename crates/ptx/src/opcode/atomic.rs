@@ -45,6 +45,9 @@ impl Update {
     /// The new value. Only a compare-and-swap uses `second`, which it stores if it finds `first`.
     #[inline]
     pub fn apply(&self, old: u128, first: u128, second: u128) -> u128 {
+        if self.operation == AtomicOperation::Add && self.ty == Ty::F32 && self.count == 1 {
+            return self.add_singles(old as u32, first as u32).into();
+        }
         if let Some(format) = self.format {
             return self.apply_to_floats(format, old, first);
         }
@@ -65,6 +68,17 @@ impl Update {
             AtomicOperation::CompareAndSwap if old == first => second,
             AtomicOperation::CompareAndSwap => old,
         }
+    }
+
+    /// The commonest float atomic, by the host's own addition.
+    #[inline]
+    fn add_singles(&self, old: u32, operand: u32) -> u32 {
+        let flushed = |value: f32| match self.flushes && value.is_subnormal() {
+            true => 0f32.copysign(value),
+            false => value,
+        };
+        let sum = flushed(f32::from_bits(old)) + flushed(f32::from_bits(operand));
+        if sum.is_nan() { 0x7fff_ffff } else { flushed(sum).to_bits() }
     }
 
     fn apply_to_floats(&self, format: Format, old: u128, operand: u128) -> u128 {

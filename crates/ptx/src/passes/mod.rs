@@ -1,6 +1,7 @@
 //! Analyses and rewrites of a decoded program's control and data flow.
 
 mod allocate;
+mod gather;
 mod hoist;
 mod order;
 mod roles;
@@ -9,6 +10,7 @@ mod spin;
 mod waits;
 
 pub use allocate::{Slots, allocate};
+pub use gather::gather_loads;
 pub use hoist::hoist;
 pub use order::{Loop, order};
 pub use roles::{Role, Synchronisation, synchronisation};

@@ -117,16 +117,39 @@ impl OwnershipFilter {
             *states = row.0;
             return conflicts.is_empty();
         }
-        let mut has_conflict = false;
-        for lane in pattern.representative_lanes(record.direction).iter() {
-            let first_word = index.wrapping_add_signed(pattern.offset(lane)) / 4;
-            for state in &mut self.states[first_word..][..pattern.bytes.div_ceil(4) as usize] {
-                let next = step(*state, lane);
-                *state = next.state;
-                has_conflict |= next.is_conflict;
+        match pattern.bytes {
+            16 => self.update_each::<4>(record, index, pattern, written),
+            8 => self.update_each::<2>(record, index, pattern, written),
+            ..=4 => self.update_each::<1>(record, index, pattern, written),
+            _ => self.update_each::<8>(record, index, pattern, written),
+        }
+    }
+
+    /// The rest of [`Self::admit`], for lanes that have `WORDS` each and lie anywhere.
+    #[inline(always)]
+    fn update_each<const WORDS: usize>(
+        &mut self,
+        record: &AccessRecord,
+        index: usize,
+        pattern: &Pattern,
+        written: u32,
+    ) -> bool {
+        let (lanes, thread) = match pattern.leaders {
+            // Each of their words has many users at once.
+            leaders if leaders != pattern.lanes => (leaders, None),
+            _ => (pattern.representative_lanes(record.direction), Some(u32::from(record.thread))),
+        };
+        let (states, _) = self.states.as_chunks_mut::<WORDS>();
+        let mut conflicts = [false; WORDS];
+        for lane in lanes.iter() {
+            let user = self.interval | thread.map_or(MANY_THREADS, |first| first + lane as u32);
+            let own = &mut states[index.wrapping_add_signed(pattern.offset(lane)) / (4 * WORDS)];
+            for (state, conflict) in own.iter_mut().zip(&mut conflicts) {
+                *state = next_state(*state, user, written).state;
+                *conflict |= *state & (WRITTEN | MANY_THREADS) == WRITTEN | MANY_THREADS;
             }
         }
-        !has_conflict
+        !conflicts.contains(&true)
     }
 
     /// As [`Self::admit`], for one thread's store of one word, which it also logs.

@@ -15,8 +15,9 @@ use rustc_hash::FxHashMap;
 use super::access::{AccessRecord, Strength};
 use super::clocks::BlockClocks;
 use crate::count::Direction;
+use crate::memory::LINE_BYTES;
 
-const PAGE_WORDS: usize = 256;
+const PAGE_WORDS: usize = LINE_BYTES / 4;
 /// For all the lists of one buffer, or of one block's shared memory. It comes to 20 MB.
 const MAX_LIST_ENTRIES: usize = 1 << 20;
 /// A load may have to search them all.
@@ -60,12 +61,22 @@ pub struct Conflict {
 /// The shadow of one buffer, or of one block's shared memory.
 #[derive(Default)]
 pub struct ShadowMemory {
-    pages: Vec<Option<Page>>,
+    pages: Pages,
     /// By word, the cells of those that are split.
     byte_cells: FxHashMap<usize, [Cell; 4]>,
     lists: Lists,
     /// Whether to keep the loads and the atomics that a cell has no room for.
     keeps_all: bool,
+}
+
+/// Those that have been used.
+#[derive(Default)]
+struct Pages {
+    /// Each with its number.
+    list: Vec<(usize, Page)>,
+    /// Where each is in the list, and where the one that was used last is.
+    index: FxHashMap<usize, usize>,
+    last: usize,
 }
 
 enum Page {
@@ -135,6 +146,28 @@ impl Lists {
     }
 }
 
+impl Pages {
+    fn of_word(&self, word: usize) -> Option<&Page> {
+        let number = word / PAGE_WORDS;
+        match self.list.get(self.last) {
+            Some((last, page)) if *last == number => Some(page),
+            _ => Some(&self.list[*self.index.get(&number)?].1),
+        }
+    }
+
+    #[inline(always)]
+    fn of_word_mut(&mut self, word: usize) -> &mut Page {
+        let number = word / PAGE_WORDS;
+        if self.list.get(self.last).is_none_or(|(last, _)| *last != number) {
+            self.last = *self.index.entry(number).or_insert_with(|| {
+                self.list.push((number, Page::new()));
+                self.list.len() - 1
+            });
+        }
+        &mut self.list[self.last].1
+    }
+}
+
 impl Page {
     #[cold]
     fn new() -> Self {
@@ -152,13 +185,37 @@ impl ShadowMemory {
         Self { keeps_all, ..Self::default() }
     }
 
+    pub fn clear(&mut self) {
+        self.pages.list.clear();
+        self.pages.index.clear();
+        self.byte_cells.clear();
+        self.lists.0.clear();
+    }
+
+    /// The first byte of each line that has had a load, with a bit for each byte that has.
+    pub fn reads(&self) -> impl Iterator<Item = (usize, u128)> {
+        self.pages.list.iter().filter_map(|(number, page)| {
+            let Page::Full(cells) = page else { return None };
+            let bits_of = |(place, cell): (usize, &Cell)| {
+                let of_bytes = || self.byte_cells[&(number * PAGE_WORDS + place)].iter().rev();
+                let bits = match cell.is_split {
+                    true => of_bytes()
+                        .fold(0, |bits, cell| bits << 1 | u128::from(cell.loads[0].exists())),
+                    false if cell.loads[0].exists() => 0xf,
+                    false => 0,
+                };
+                bits << (4 * place)
+            };
+            Some((number * LINE_BYTES, cells.iter().enumerate().map(bits_of).sum()))
+        })
+    }
+
     /// Drops all that it knows of these words, which have a new owner.
     pub fn forget(&mut self, words: Range<usize>) {
         for word in words {
-            match self.pages.get_mut(word / PAGE_WORDS).and_then(Option::as_mut) {
-                None => {}
-                Some(Page::StoredOnce(stores)) => stores[word % PAGE_WORDS] = Default::default(),
-                Some(Page::Full(cells)) => cells[word % PAGE_WORDS] = Cell::default(),
+            match self.pages.of_word_mut(word) {
+                Page::StoredOnce(stores) => stores[word % PAGE_WORDS] = Default::default(),
+                Page::Full(cells) => cells[word % PAGE_WORDS] = Cell::default(),
             }
             self.byte_cells.remove(&word);
         }
@@ -167,7 +224,7 @@ impl ShadowMemory {
     /// All ones in each byte of the word that has been written.
     pub fn written_bits(&self, word: usize) -> u32 {
         let all_if = |is_written: bool| if is_written { !0 } else { 0 };
-        match self.pages.get(word / PAGE_WORDS).and_then(Option::as_ref) {
+        match self.pages.of_word(word) {
             None => 0,
             Some(Page::StoredOnce(stores)) => all_if(stores[word % PAGE_WORDS].0.exists()),
             Some(Page::Full(cells)) => match &cells[word % PAGE_WORDS] {
@@ -182,7 +239,7 @@ impl ShadowMemory {
     /// The last store to the byte at `index`.
     pub fn last_store(&self, index: usize) -> AccessRecord {
         let word = index / 4;
-        match self.pages.get(word / PAGE_WORDS).and_then(Option::as_ref) {
+        match self.pages.of_word(word) {
             None => AccessRecord::default(),
             Some(Page::StoredOnce(stores)) => stores[word % PAGE_WORDS].0,
             Some(Page::Full(cells)) => match &cells[word % PAGE_WORDS] {
@@ -201,10 +258,7 @@ impl ShadowMemory {
         conflicts: &mut Vec<Conflict>,
     ) {
         let word = access.index / 4;
-        if self.pages.len() <= word / PAGE_WORDS {
-            self.pages.resize_with(word / PAGE_WORDS + 1, || None);
-        }
-        let page = self.pages[word / PAGE_WORDS].get_or_insert_with(Page::new);
+        let page = self.pages.of_word_mut(word);
         if let Page::StoredOnce(stores) = page {
             let is_first_store = access.record.direction == Direction::Store
                 && access.bytes == 4

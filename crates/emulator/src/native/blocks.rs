@@ -1,0 +1,319 @@
+//! Emits a kernel's basic blocks: their regions, and calls for their other steps.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use warpcamp_ptx::ir::{BlockId, Fixed, Op};
+
+use super::assembler::{
+    Address, Assembler, BLOCK, POINTERS, QUARTER_BYTES, REGISTERS, VISITS, WINDOWS, frame, x86,
+};
+use super::guards::Placed;
+use super::liveness::{Liveness, Needs};
+use super::region::{Constants, Layouts, Loads, Region};
+use super::schedule::Schedule;
+use super::{Group, Layout, Native, Stop, Variant, vectors};
+use crate::alu::Slot;
+use crate::code::{Code, Step};
+use crate::count::{Direction, Visits};
+use crate::exec::{BlockState, Warp, callbacks};
+use crate::lanes::WARP;
+
+/// Code for the unusual case, which follows all the blocks so that it is out of their way.
+enum Detour {
+    Stop(Stop),
+    /// The addresses of these steps did not fit one of these windows. Each has its own way in.
+    Miss {
+        windows: Vec<(usize, DynamicLabel)>,
+        block: BlockId,
+        steps: Range<usize>,
+        needs: Vec<Needs>,
+        after: DynamicLabel,
+    },
+}
+
+pub struct Compiler<'a> {
+    pub asm: Assembler,
+    pub code: &'a Code,
+    pub variant: Variant,
+    pub constants: Constants,
+    layouts: Layouts<'a>,
+    /// Of each block, and of the return to the caller.
+    pub labels: Vec<DynamicLabel>,
+    leave: DynamicLabel,
+    /// One for each window.
+    groups: Vec<Group>,
+    detours: Vec<(DynamicLabel, Detour)>,
+}
+
+/// `None` if the operating system gives no memory for code.
+pub fn compile(code: &Code, variant: Variant, layouts: Layouts) -> Option<Native> {
+    let mut asm = Assembler::new()?;
+    let constant = |&(slot, fixed)| match fixed {
+        Fixed::Constant(value) => Some((slot as Slot, value)),
+        _ => None,
+    };
+    let mut compiler = Compiler {
+        labels: code.blocks.iter().map(|_| asm.label()).collect(),
+        leave: asm.label(),
+        asm,
+        code,
+        variant,
+        layouts,
+        constants: code.fixed.iter().filter_map(constant).collect(),
+        groups: Vec::new(),
+        detours: Vec::new(),
+    };
+    compiler.enter_and_leave();
+    let liveness = Liveness::new(code);
+    let mut entries = Vec::new();
+    for (id, block) in code.blocks.iter().enumerate() {
+        entries.push(compiler.asm.code.offset());
+        compiler.count_visit(id);
+        let needs = liveness.after_steps(block);
+        compiler.steps(id, 0..block.steps.len(), &needs, !variant.is_sanitized);
+        compiler.exit(id);
+    }
+    while let Some((label, detour)) = compiler.detours.pop() {
+        compiler.detour(label, detour);
+    }
+    let Compiler { asm, groups, .. } = compiler;
+    let spills = asm.spills;
+    let buffer = asm.finish()?;
+    let function = buffer.as_ptr().expose_provenance();
+    let entries = entries.into_iter().map(|offset| function + offset.0).collect();
+    Some(Native { _buffer: buffer, function, entries, groups, spills })
+}
+
+impl Compiler<'_> {
+    /// The function's start, which jumps to its second argument, and its end.
+    fn enter_and_leave(&mut self) {
+        x86!(self.asm
+            ; push rbx
+            ; push rbp
+            ; push r12
+            ; push r13
+            ; push r14
+            ; push r15
+            // It aligns the stack for calls.
+            ; push rax
+            ; mov rbx, rdi
+            ; xor ebp, ebp
+        );
+        self.load_warp();
+        self.enter_warp();
+        x86!(self.asm
+            ; mov Rq(BLOCK), [rbx + frame!(block)]
+            ; mov Rq(VISITS), [rbx + frame!(visits)]
+            ; mov Rq(WINDOWS), [rbx + frame!(windows)]
+            ; jmp rsi
+            ; =>self.leave
+            ; mov [rbx + frame!(weight)], rbp
+            ; vzeroupper
+            ; pop rcx
+            ; pop r15
+            ; pop r14
+            ; pop r13
+            ; pop r12
+            ; pop rbp
+            ; pop rbx
+            ; ret
+        );
+    }
+
+    /// Leaves the address of the running warp in `rax`.
+    pub(super) fn load_warp(&mut self) {
+        x86!(self.asm
+            ; mov rax, [rbx + frame!(executor)]
+            ; mov rax, [rax + callbacks::WARP_IN_EXECUTOR as i32]
+        );
+    }
+
+    /// Makes the warp in `rax` the one whose registers are used. It leaves that warp's number in `rcx`.
+    pub(super) fn enter_warp(&mut self) {
+        x86!(self.asm
+            ; mov Rq(REGISTERS), [rax + offset_of!(Warp, registers_address) as i32]
+            ; mov rcx, [rax + offset_of!(Warp, number) as i32]
+            ; xor edi, edi
+            ; bts rdi, rcx
+            ; mov [rbx + frame!(warp_bit)], rdi
+        );
+    }
+
+    fn mask(&self) -> Option<Slot> {
+        self.variant.is_masked.then(|| self.code.mask_slot())
+    }
+
+    fn count_visit(&mut self, id: BlockId) {
+        let block = &self.code.blocks[id];
+        let visits = block.label * size_of::<Visits>();
+        let warps = (visits + offset_of!(Visits, warps)) as i32;
+        let lanes = (visits + offset_of!(Visits, lanes)) as i32;
+        x86!(self.asm
+            ; =>self.labels[id]
+            ; add QWORD [Rq(BLOCK) + offset_of!(BlockState, fuel) as i32], block.fuel as i32
+            ; add rbp, block.weight as i32
+            ; inc QWORD [Rq(VISITS) + warps]
+        );
+        if self.variant.is_masked {
+            x86!(self.asm
+                ; popcnt eax, [rbx + frame!(lanes)]
+                ; add [Rq(VISITS) + lanes], rax
+            );
+        } else {
+            x86!(self.asm; add QWORD [Rq(VISITS) + lanes], WARP as i32);
+        }
+    }
+
+    /// `needs` has what is needed after each of these `steps`.
+    fn steps(&mut self, block: BlockId, steps: Range<usize>, needs: &[Needs], has_windows: bool) {
+        let all = &self.code.blocks[block].steps[..steps.end];
+        let mut at = steps.start;
+        while at < steps.end {
+            let needs = &needs[at - steps.start..];
+            let first_window = self.groups.len();
+            let mut region = Region::new(
+                &all[at..],
+                needs,
+                &self.constants,
+                has_windows.then_some(Loads { first_window, layouts: self.layouts }),
+            );
+            let length = region.steps.max(1);
+            let own = at..at + length;
+            at = own.end;
+            let store = match &all[own.start] {
+                Step::Store(store) if has_windows => (self.layouts)(store)
+                    .and(Group::of(store, Direction::Store, Layout::Straight))
+                    .map(|group| (store, group)),
+                _ => None,
+            };
+            if let Some((store, group)) = store {
+                let after = self.guard(vec![group], block, own, &needs[..length]);
+                self.store(store, first_window);
+                x86!(self.asm; =>after);
+            } else if region.steps == 0 {
+                self.call_step(block, own.start);
+            } else {
+                let after =
+                    self.guard(std::mem::take(&mut region.groups), block, own, &needs[..length]);
+                let schedule = Schedule::new(&region, self.mask());
+                vectors::emit(&mut self.asm, &schedule, first_window);
+                x86!(self.asm; =>after);
+            }
+        }
+    }
+
+    /// Tests each group's addresses against its window, counts the hits, and sets the pointers. On a
+    /// miss, the `steps` run without windows, and go on at the label that this gives.
+    fn guard(
+        &mut self,
+        groups: Vec<Group>,
+        block: BlockId,
+        steps: Range<usize>,
+        needs: &[Needs],
+    ) -> DynamicLabel {
+        let after = self.asm.label();
+        let mut windows = Vec::new();
+        let place = |(number, group)| Placed {
+            group,
+            index: self.groups.len() + number,
+            register: POINTERS.get(number).copied(),
+        };
+        let placed: Vec<_> = groups.iter().enumerate().map(place).collect();
+        for &group in &placed {
+            let miss = self.asm.label();
+            self.test_window(group, miss);
+            windows.push((group.index, miss));
+        }
+        self.log_loads(&placed);
+        placed.into_iter().for_each(|group| self.enter_window(group));
+        self.groups.extend(groups);
+        if !windows.is_empty() {
+            let detour = Detour::Miss { windows, block, steps, needs: needs.into(), after };
+            self.detours.push((self.asm.label(), detour));
+        }
+        after
+    }
+
+    pub(super) fn keep_active_lanes(&mut self, register: u8, quarter: i32) {
+        if let Some(mask) = self.mask().map(Address::of_register) {
+            x86!(self.asm; vpand Ry(register), Ry(register), [Rq(REGISTERS) + mask.offset + quarter]);
+        }
+    }
+
+    fn call_step(&mut self, block: BlockId, index: usize) {
+        let step = &self.code.blocks[block].steps[index];
+        let after = self.asm.label();
+        if let Step::Other(inst) = step
+            && let Op::RequireAligned { bytes, .. } = inst.op
+        {
+            let value = Address::of_register(inst.uses[0] as Slot).offset;
+            let low_bits = self.asm.constant(bytes - 1).offset;
+            x86!(self.asm
+                ; lea rax, [=>self.asm.constants_label]
+                ; vmovaps ymm0, [Rq(REGISTERS) + value]
+                ; vpor ymm0, ymm0, [Rq(REGISTERS) + value + QUARTER_BYTES]
+                ; vpor ymm0, ymm0, [Rq(REGISTERS) + value + 2 * QUARTER_BYTES]
+                ; vpor ymm0, ymm0, [Rq(REGISTERS) + value + 3 * QUARTER_BYTES]
+                ; vptest ymm0, [rax + low_bits]
+                ; jz =>after
+            );
+        }
+        let stop = self.stop_label(Stop { block, step: index + 1 });
+        self.call_or(callbacks::for_step(step), stop);
+        x86!(self.asm; =>after);
+    }
+
+    /// Goes to `stop` if the callback says so.
+    pub(super) fn call_or(&mut self, call: callbacks::Call, stop: DynamicLabel) {
+        self.call(call);
+        x86!(self.asm
+            ; test al, al
+            ; jz =>stop
+        );
+    }
+
+    pub(super) fn call(&mut self, call: callbacks::Call) {
+        x86!(self.asm
+            ; vzeroupper
+            ; mov rdi, rbx
+            ; mov rsi, QWORD call.argument as i64
+            ; mov rax, QWORD call.function as i64
+            ; call rax
+        );
+    }
+
+    pub(super) fn stop_label(&mut self, stop: Stop) -> DynamicLabel {
+        let label = self.asm.label();
+        self.detours.push((label, Detour::Stop(stop)));
+        label
+    }
+
+    pub(super) fn stop(&mut self, stop: Stop) {
+        x86!(self.asm
+            ; mov eax, stop.block as i32
+            ; mov edx, stop.step as i32
+            ; jmp =>self.leave
+        );
+    }
+
+    fn detour(&mut self, label: DynamicLabel, detour: Detour) {
+        let (windows, block, steps, needs, after) = match detour {
+            Detour::Miss { windows, block, steps, needs, after } => {
+                (windows, block, steps, needs, after)
+            }
+            Detour::Stop(stop) => {
+                x86!(self.asm; =>label);
+                return self.stop(stop);
+            }
+        };
+        for (window, miss) in windows {
+            x86!(self.asm; =>miss);
+            self.count_miss(window, label);
+        }
+        x86!(self.asm; =>label);
+        self.steps(block, steps, &needs, false);
+        x86!(self.asm; jmp =>after);
+    }
+}
