@@ -51,7 +51,7 @@ pub struct Options<'a> {
     pub budget: Budget,
     /// Whether to fill in [`Run::activity`].
     pub counts: bool,
-    /// Whether to fill in [`Run::hazards`]. Blocks then run on one thread, several times slower.
+    /// Whether to fill in [`Run::hazards`]. Blocks then run several times slower.
     pub sanitize: bool,
     /// Whether those include races, which take the most time to find.
     pub finds_races: bool,

@@ -35,7 +35,10 @@ pub use hazard::{
 pub use kernel::Kernel;
 pub use lanes::Isa;
 pub use launch::{BlockRun, Budget, Ending, Extent, Launch, Options, Run};
-pub use memory::{Buffer, BufferState, DevicePtr, Mapping, Memory, Words};
+pub use memory::{
+    Buffer, BufferState, DevicePtr, Mapping, Memory, Words, collect_in_huge_pages,
+    prefer_huge_pages,
+};
 pub use module::{Instance, LoadError, Module};
 pub use texture::Texture;
 pub use touch::{Detail, Touch, Usage};

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use rayon::prelude::*;
-use warpcamp_launch::HostBuffer;
+use warpcamp_launch::{HostBuffer, prefer_huge_pages};
 
 const CHUNK: usize = 1 << 16;
 
@@ -50,6 +50,7 @@ impl<T: Pod + Send> Random<T> {
     fn words(&self) -> &Arc<Vec<u32>> {
         self.words.get_or_init(|| {
             let mut words = vec![0; (self.count * size_of::<T>()).div_ceil(4)];
+            prefer_huge_pages(&mut words);
             let mut seeds = fastrand::Rng::with_seed(self.seed);
             let elements = &mut bytemuck::cast_slice_mut(&mut words)[..self.count];
             let chunks: Vec<_> =

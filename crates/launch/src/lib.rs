@@ -36,6 +36,7 @@ pub use launch::{Cached, Instruments, Launch, Profile, Runner, add_hidden_hazard
 use loaded::Loaded;
 pub use machine_code::{CodeInstruction, CodeLine, MachineCode};
 pub use spec::{DeviceSpec, DeviceSpecError};
+pub use warpcamp_emulator::prefer_huge_pages;
 pub use warpcamp_emulator::{
     Direction, FaultKind, Fuel, Hazard, HazardKind, Watch, has_bank_conflict,
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpcamp_emulator::{Buffer, DevicePtr, Instance, Memory, Watch};
+use warpcamp_emulator::{Buffer, DevicePtr, Instance, Memory, Watch, collect_in_huge_pages};
 
 use crate::{DeviceCode, Failure, HostBuffer, Job, Output, Role};
 
@@ -45,7 +45,9 @@ impl HostBuffer {
     /// As the emulator holds it before the first launch.
     pub fn emulated(&self) -> Buffer {
         let words = match self.role.filling() {
-            Some(word) => Arc::new(vec![word; self.words]),
+            // Zeros take no memory until they are written.
+            Some(0) => Arc::new(vec![0; self.words]),
+            Some(word) => Arc::new(collect_in_huge_pages(std::iter::repeat_n(word, self.words))),
             None => self.contents.clone(),
         };
         Buffer {

@@ -8,9 +8,12 @@ use std::f32::consts::{FRAC_2_PI, LOG2_E, SQRT_2};
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
 /// Adding it rounds a small number to a whole one, which is then in the sum's low bits.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-const FRACTION_BITS: u32 = 23;
-const BIAS: i32 = 127;
+pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+pub const FRACTION_BITS: u32 = 23;
+pub const BIAS: i32 = 127;
+/// Beyond this, a power of two is zero or infinite.
+pub const EXP2_BOUND: f32 = 160.0;
+pub const EXP2_SERIES: [f32; 8] = exponential_series(LN_2);
 
 /// The Taylor series of e^(scale × x).
 const fn exponential_series<const TERMS: usize>(scale: f64) -> [f32; TERMS] {
@@ -49,10 +52,10 @@ fn power_of_two(exponent: i32) -> f32 {
 
 #[inline(always)]
 pub fn exp2(x: f32) -> f32 {
-    let x = limited(x, 160.0);
+    let x = limited(x, EXP2_BOUND);
     let shifted = x + ROUNDER;
     let whole = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
-    let of_fraction = polynomial(const { exponential_series::<8>(LN_2) }, x - (shifted - ROUNDER));
+    let of_fraction = polynomial(EXP2_SERIES, x - (shifted - ROUNDER));
     // In two steps, so that a subnormal result is rounded once and a large one overflows.
     of_fraction * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1))
 }

@@ -28,24 +28,6 @@ fn main() {
     {
         return opencl::serve(kernel, n.parse().unwrap());
     }
-    if arguments.first().is_some_and(|it| it == "raw") {
-        // TEMP
-        let mode = if arguments[1] == "s" { Mode::Sanitizing } else { Mode::Profiling }; // TEMP
-        for name in &arguments[3..] {
-            // TEMP
-            let n = match &name[..] {
-                "tiled_matmul" | "register_matmul" => 256,
-                "wmma_gemm" | "mma_gemm" | "stencil" | "scan" | "divergent" | "histogram" => 512,
-                _ => 128,
-            }; // TEMP
-            let mut workload = Workload::new(name, n); // TEMP
-            let best = (0..arguments[2].parse().unwrap())
-                .map(|_: u32| time(&mut workload, mode, 1))
-                .fold(9.0, f64::min); // TEMP
-            println!("{name} {:.3} ms", 1e3 * best); // TEMP
-        } // TEMP
-        return; // TEMP
-    } // TEMP
     let parts: [(_, fn()); 6] = [
         ("instructions", instructions),
         ("peers", peers),

@@ -1,14 +1,16 @@
 //! The counters: what each instruction did, and what reached each level of the memory system.
 
-mod cache;
 mod cost;
+mod l1;
+mod l2;
 mod pattern;
 mod queue;
 mod replacement;
 mod tally;
 
-pub use cache::{L1, L2, Misses};
 pub use cost::has_bank_conflict;
+pub use l1::L1;
+pub use l2::{L2, Misses};
 pub use pattern::{LineUse, Pattern, Patterns, Spread};
 pub use replacement::Replacement;
 pub use tally::Tally;
@@ -21,8 +23,8 @@ use warpcamp_model::{Activity, Counts, Instruction};
 use warpcamp_ptx::Space;
 use warpcamp_ptx::ir::{Access, SiteId};
 
-use self::cache::Fetches;
 use self::cost::{Costs, WorstAccess};
+use self::l1::Fetches;
 use self::queue::Queues;
 use crate::kernel::Kernel;
 use crate::lanes::LaneMask;

@@ -6,7 +6,7 @@
 use warpcamp_ptx::Space;
 use warpcamp_ptx::ir::{Access, SiteId};
 
-use super::cache::{Fetch, Fetches};
+use super::l1::{Fetch, Fetches};
 use super::{Direction, L1, LineUse, Pattern, Profiler};
 use crate::memory::{LINE_BYTES, Memory};
 use crate::touch::Tracker;

@@ -2,7 +2,8 @@
 //!
 //! [`grid`] and [`round`] share the blocks out among the host's threads. In a [`block`], the warps
 //! take turns. An [`Executor`] runs one warp's [`turn`], and most other modules here add one family
-//! of instructions to it. [`races`], [`flags`], [`barriers`], [`proxy`], [`definedness`] and
+//! of instructions to it. [`compiled`], [`callbacks`] and [`windows`] connect it to machine code.
+//! [`races`], [`flags`], [`barriers`], [`proxy`], [`definedness`] and
 //! [`report`] connect it to the sanitizer.
 
 mod access;

@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::overlay::{LINE_BYTES, Line, Reduction};
+use super::pages::collect_in_huge_pages;
 use crate::watch::Watch;
 
 const RANGE_BITS: u32 = 40;
@@ -183,7 +184,12 @@ impl Buffer {
 
     fn bytes_mut(&mut self) -> &mut [u8] {
         let words = match &mut self.words {
-            Words::Owned(words) => Arc::make_mut(words).as_mut_slice(),
+            Words::Owned(words) => {
+                if Arc::strong_count(words) > 1 {
+                    *words = Arc::new(collect_in_huge_pages(words.iter().copied()));
+                }
+                Arc::make_mut(words).as_mut_slice()
+            }
             // SAFETY: the mapping keeps its words alive, and no other buffer has it.
             Words::Mapped(mapping) => unsafe { &mut *mapping.words.as_ptr() },
         };

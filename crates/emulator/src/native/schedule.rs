@@ -8,7 +8,7 @@ use super::region::Region;
 use crate::alu::Slot;
 
 /// For four and for two quarters: the most nodes, and the most values that may be live in each.
-const LIMITS: [(usize, usize, usize); 2] = [(4, 96, 4), (2, 256, 7)];
+const LIMITS: [(usize, usize, usize); 2] = [(4, 128, 5), (2, 256, 8)];
 
 #[derive(Clone, Copy)]
 pub enum Task {

@@ -1,5 +1,6 @@
 //! Compares outputs with the reference.
 
+use rayon::prelude::*;
 use warpcamp_diagnostics::{Finding, Kind};
 use warpcamp_launch::{Output, Role};
 
@@ -9,6 +10,8 @@ use crate::stop::{Step, Stop};
 
 /// The reference is asked for this many values at a time, which bounds its memory.
 const BATCH: usize = 1 << 20;
+/// Fewer are not worth handing to another thread.
+const MIN_PART: usize = 1 << 14;
 /// An error within this many tolerances looks like rounding rather than a wrong sum.
 const ROUNDING_ERRORS: f64 = 2e4;
 
@@ -110,18 +113,23 @@ pub fn each_element(case: &(impl Case + ?Sized), outputs: &[Output]) -> Result<u
             let indices: Vec<_> = written.by_ref().take(BATCH).collect();
             let expected = case.expected(output.buffer, &indices);
             assert_eq!(expected.len(), indices.len(), "a reference gives one value for each index");
-            for (&index, expected) in indices.iter().zip(expected) {
+            let miss = |(&index, expected): (&usize, Expected)| {
                 let actual = case.value(output.buffer, output.bits(index));
                 let error = (actual - expected.value).abs();
-                if actual != expected.value && (error.is_nan() || error > expected.tolerance) {
-                    wrong += 1;
-                    WrongElements::note(&mut elements, output, index);
-                    is_rounding &= !is_integer
-                        && output.element_bytes == 4
-                        && error <= ROUNDING_ERRORS * expected.tolerance
-                        && error < 0.02 * expected.value.abs().max(1.0);
-                    first = first.or(Some((output, index, actual, expected)));
-                }
+                let is_wrong =
+                    actual != expected.value && (error.is_nan() || error > expected.tolerance);
+                is_wrong.then_some((index, actual, expected))
+            };
+            let pairs = indices.par_iter().zip(expected).with_min_len(MIN_PART);
+            for (index, actual, expected) in pairs.filter_map(miss).collect::<Vec<_>>() {
+                let error = (actual - expected.value).abs();
+                wrong += 1;
+                WrongElements::note(&mut elements, output, index);
+                is_rounding &= !is_integer
+                    && output.element_bytes == 4
+                    && error <= ROUNDING_ERRORS * expected.tolerance
+                    && error < 0.02 * expected.value.abs().max(1.0);
+                first = first.or(Some((output, index, actual, expected)));
             }
             checked += indices.len() as u64;
         }

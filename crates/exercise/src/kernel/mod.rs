@@ -114,10 +114,15 @@ impl<'a> Check<'a> {
         let (answer, warnings) = answer::build(self.attempt, problem, &source, Purpose::Verdict)?;
         report.findings = warnings;
         report.has_solve = answer.is_host_function();
-        self.grade(&*answer, source.text == self.task.solution, report).inspect_err(|stop| {
+        let code = answer.code();
+        let graded = std::thread::scope(|scope| {
+            scope.spawn(|| code.map(DeviceCode::disassemble_early));
+            self.grade(&*answer, source.text == self.task.solution, report)
+        });
+        graded.inspect_err(|stop| {
             let size = stop.failed_case().and_then(|case| size::spell(problem, &case.size_values));
             report.case = size.map(|size| CaseReport { size, is_alone: false, time: None });
-            if let Some(code) = answer.code() {
+            if let Some(code) = code {
                 report.compiled.add_all_of(code);
             }
         })
@@ -219,28 +224,23 @@ impl<'a> Check<'a> {
     }
 
     fn run_small_cases(&self, answer: &dyn Answer, report: &mut Report) -> Step<()> {
-        let code = answer.code();
-        std::thread::scope(|scope| {
-            scope.spawn(|| code.map(DeviceCode::disassemble_early));
-            (self.attempt.progress)(Stage::SmallCases);
-            for case in self.task.problem.small_cases(self.attempt.seed) {
-                let run = self.run_small_case(answer, &*case);
-                let Execution { printed, advice, .. } =
-                    run.map_err(|stop| match case.is_secret() {
-                        true => stop.in_secret_case(),
-                        false => stop.of_case(&*case),
-                    })?;
-                // Its threads and offsets would tell of a secret case's size.
-                if !case.is_secret() {
-                    report.add_new(advice);
-                }
-                if report.cases_passed == 0 {
-                    report.printed = printed;
-                }
-                report.cases_passed += 1;
+        (self.attempt.progress)(Stage::SmallCases);
+        for case in self.task.problem.small_cases(self.attempt.seed) {
+            let run = self.run_small_case(answer, &*case);
+            let Execution { printed, advice, .. } = run.map_err(|stop| match case.is_secret() {
+                true => stop.in_secret_case(),
+                false => stop.of_case(&*case),
+            })?;
+            // Its threads and offsets would tell of a secret case's size.
+            if !case.is_secret() {
+                report.add_new(advice);
             }
-            Ok(())
-        })
+            if report.cases_passed == 0 {
+                report.printed = printed;
+            }
+            report.cases_passed += 1;
+        }
+        Ok(())
     }
 
     fn run_small_case(&self, answer: &dyn Answer, case: &dyn Case) -> Step<Execution> {

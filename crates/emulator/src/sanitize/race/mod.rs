@@ -27,6 +27,8 @@
 //! 5. Step 4 is slow, and most kernels have no use for it in shared memory: between two barriers,
 //!    each word is only read, or is used by one thread. [`ownership`] skips it while that holds.
 //! 6. [`verdict`] decides whether a conflict is an error, is only advice, or is an idiom.
+//! 7. Most launches are first run with one shadow for each block, on all the host's threads, and come
+//!    here as a whole only if that may have hidden something. See [`crate::exec`]'s speculation.
 //!
 //! # Where it departs from the PTX manual's memory consistency model
 //!
