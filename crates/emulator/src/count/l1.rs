@@ -124,7 +124,10 @@ impl L1 {
             if tag.line != line || words & !tag.noted_words != 0 || clock - tag.used_at > capacity {
                 break;
             }
-            tag.used_at = clock;
+            // A store would make the host's next look at a tag wait for it.
+            if tag.used_at != clock {
+                tag.used_at = clock;
+            }
             waits |= tag.last_miss.overlaps(turn);
             lines = rest;
         }

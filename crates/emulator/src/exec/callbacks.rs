@@ -20,6 +20,14 @@ pub struct Call {
     pub argument: usize,
 }
 
+/// Of a group that has forked.
+#[derive(Clone, Copy)]
+pub enum Lanes {
+    Taken,
+    NotTaken,
+    Both,
+}
+
 type Callback<T> = unsafe extern "C" fn(&mut Frame, &T) -> bool;
 
 fn call<T>(function: Callback<T>, argument: &T) -> Call {
@@ -37,6 +45,15 @@ pub fn for_step(step: &Step) -> Call {
 
 pub fn for_collective(block: &CodeBlock) -> Call {
     call(collective, block)
+}
+
+pub fn for_fork(block: &CodeBlock) -> Call {
+    call(fork, block)
+}
+
+pub fn for_lanes(lanes: Lanes) -> Call {
+    static ALL: [Lanes; 3] = [Lanes::Taken, Lanes::NotTaken, Lanes::Both];
+    call(choose_lanes, &ALL[lanes as usize])
 }
 
 pub fn for_window(index: usize) -> Call {
@@ -108,14 +125,33 @@ callbacks! {
         }
     }
 
+    fn fork(executor, frame, block: &CodeBlock) {
+        let taken = executor.row(block.exit.uses[0]).truth() & frame.lanes;
+        frame.outcomes = [taken, frame.lanes - taken];
+        executor.count_divergence(block);
+        Ok(true)
+    }
+
+    fn choose_lanes(executor, frame, lanes: &Lanes) {
+        let [taken, not_taken] = frame.outcomes;
+        executor.block.path += frame.weight * u64::from(frame.lanes.count());
+        frame.lanes = match lanes {
+            Lanes::Taken => taken,
+            Lanes::NotTaken => not_taken,
+            Lanes::Both => taken | not_taken,
+        };
+        executor.set_mask(frame.lanes);
+        Ok(true)
+    }
+
     fn review_window(executor, frame, index: usize) {
         catch_up(executor, frame);
-        executor.review_window(index, frame.lanes);
+        executor.review_window(frame.variant, index, frame.lanes);
         Ok(true)
     }
 
     fn empty_log(executor, frame, _nothing: &()) {
-        executor.count_logged_loads(std::mem::take(&mut frame.logged), frame.lanes);
+        executor.count_logged_loads(std::mem::take(&mut frame.logged), frame.variant);
         Ok(true)
     }
 }
@@ -126,7 +162,7 @@ fn catch_up(executor: &mut Executor, frame: &mut Frame) {
     if frame.logged > 0 {
         executor.plan.options.isa.run(
             #[inline(always)]
-            || executor.count_logged_loads(std::mem::take(&mut frame.logged), frame.lanes),
+            || executor.count_logged_loads(std::mem::take(&mut frame.logged), frame.variant),
         );
     }
 }

@@ -64,6 +64,17 @@ impl Workspace {
 }
 
 impl<'a> Executor<'a> {
+    #[inline(always)]
+    fn variant(&self, lanes: LaneMask) -> Variant {
+        Variant { is_masked: lanes != LaneMask::ALL, is_sanitized: self.is_sanitizing() }
+    }
+
+    /// For masked machine code.
+    #[inline(always)]
+    pub(super) fn set_mask(&mut self, lanes: LaneMask) {
+        self.warp.registers[usize::from(self.plan.code.mask_slot())] = Row::of_mask(lanes);
+    }
+
     /// The machine code for these lanes, unless they have to be interpreted.
     #[inline(always)]
     pub(super) fn native(&self, lanes: LaneMask) -> Option<&'a Native> {
@@ -72,16 +83,13 @@ impl<'a> Executor<'a> {
             return None;
         }
         let code = self.plan.code;
-        let variant =
-            Variant { is_masked: lanes != LaneMask::ALL, is_sanitized: self.is_sanitizing() };
+        let variant = self.variant(lanes);
         match code.native.get(variant) {
             None if self.host.fuel + self.block.fuel >= compiles_at => {
                 // With nothing to go by, a permutation suits the most.
-                let layout = |transfer: &_| {
-                    self.host
-                        .caches
-                        .pattern(transfer, lanes)
-                        .map_or(Some(Layout::Permuted), Layout::of)
+                let layout = |transfer: &_, is_masked| {
+                    let pattern = self.host.caches.pattern(transfer, is_masked);
+                    pattern.map_or(Some(Layout::Permuted), Layout::of)
                 };
                 code.native.compile(code, variant, &layout)
             }
@@ -96,9 +104,10 @@ impl<'a> Executor<'a> {
         Group { block, lanes, .. }: Group,
         limits: Limits,
     ) -> Result<Stop, Trap> {
-        let is_masked = lanes != LaneMask::ALL;
+        let variant = self.variant(lanes);
+        let is_masked = variant.is_masked;
         if is_masked {
-            self.warp.registers[usize::from(self.plan.code.mask_slot())] = Row::of_mask(lanes);
+            self.set_mask(lanes);
         }
         let HostThread { workspace, profiler, overlay, .. } = &mut *self.host;
         let own = usize::from(is_masked);
@@ -118,7 +127,9 @@ impl<'a> Executor<'a> {
             shared: self.block.shared.as_mut_ptr(),
             block: &raw mut *self.block,
             executor: std::ptr::from_mut(self).cast(),
+            variant,
             lanes,
+            outcomes: [LaneMask::NONE; 2],
             limit: limits.fuel,
             reconvergence_point: limits.reconvergence_point,
             lockstep: limits.lockstep,
@@ -129,11 +140,11 @@ impl<'a> Executor<'a> {
         // SAFETY: the plan compiles only with AVX2. All of these were sized for its code, no callback
         // resizes them, and the windows have followed their buffers.
         let stop = unsafe { native.run(&mut frame, block) };
-        self.block.path += frame.weight * u64::from(lanes.count());
+        self.block.path += frame.weight * u64::from(frame.lanes.count());
         if frame.logged > 0 {
             self.plan.options.isa.run(
                 #[inline(always)]
-                || self.count_logged_loads(frame.logged, lanes),
+                || self.count_logged_loads(frame.logged, variant),
             );
         }
         match frame.failure {

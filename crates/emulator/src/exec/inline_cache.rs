@@ -39,17 +39,17 @@ impl InlineCaches {
     }
 
     #[inline(always)]
-    fn index(transfer: &Transfer, lanes: LaneMask) -> usize {
-        2 * transfer.number + usize::from(lanes != LaneMask::ALL)
+    fn index(transfer: &Transfer, is_masked: bool) -> usize {
+        2 * transfer.number + usize::from(is_masked)
     }
 
     #[inline(always)]
     fn entry(&mut self, transfer: &Transfer, lanes: LaneMask) -> &mut Entry {
-        &mut self.0[Self::index(transfer, lanes)]
+        &mut self.0[Self::index(transfer, lanes != LaneMask::ALL)]
     }
 
-    pub fn pattern(&self, transfer: &Transfer, lanes: LaneMask) -> Option<&Pattern> {
-        Some(&self.0[Self::index(transfer, lanes)].cache.as_ref()?.tally.pattern)
+    pub fn pattern(&self, transfer: &Transfer, is_masked: bool) -> Option<&Pattern> {
+        Some(&self.0[Self::index(transfer, is_masked)].cache.as_ref()?.tally.pattern)
     }
 }
 

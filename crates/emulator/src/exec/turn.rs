@@ -189,6 +189,13 @@ impl Executor<'_> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn count_divergence(&mut self, block: &CodeBlock) {
+        if let Some(profiler) = &mut self.host.profiler {
+            profiler.sites[block.exit.site].divergent_branches += 1.0;
+        }
+    }
+
     /// Splits `group` at a branch. It keeps the lanes that are behind.
     #[inline(always)]
     fn diverge(
@@ -198,9 +205,7 @@ impl Executor<'_> {
         group: &mut Group,
         reconvergence_point: &mut BlockId,
     ) {
-        if let Some(profiler) = &mut self.host.profiler {
-            profiler.sites[block.exit.site].divergent_branches += 1.0;
-        }
+        self.count_divergence(block);
         let first = Group { block: block.next[0], lanes: taken, ..*group };
         let second = Group { block: block.next[1], lanes: group.lanes - taken, ..*group };
         let (behind, ahead) =

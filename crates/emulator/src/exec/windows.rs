@@ -12,7 +12,7 @@ use crate::native::{Extent, GlobalWindow, Group, LoggedLoad, Variant, WINDOW_WOR
 #[derive(Default)]
 pub struct Windows {
     pub list: Vec<Window>,
-    /// By [`crate::code::Transfer::number`], for the loads from global memory.
+    /// By [`LoggedLoad::number`].
     loads: Vec<Option<Box<GlobalLoad>>>,
 }
 
@@ -33,13 +33,13 @@ impl Windows {
 }
 
 impl Executor<'_> {
-    /// Shows the L1 and the tracker the first `count` loads of the log, which `lanes` have made.
+    /// Shows the L1 and the tracker the first `count` loads of the log.
     #[inline(always)]
-    pub(super) fn count_logged_loads(&mut self, count: usize, lanes: LaneMask) {
+    pub(super) fn count_logged_loads(&mut self, count: usize, variant: Variant) {
         let HostThread { workspace, profiler, touches, .. } = &mut *self.host;
-        let loads = &mut workspace.windows[usize::from(lanes != LaneMask::ALL)].loads[..];
-        for &LoggedLoad { low, transfer } in &workspace.log[..count] {
-            let load = loads[transfer as usize].as_deref_mut().expect("its window was filled");
+        let loads = &mut workspace.windows[usize::from(variant.is_masked)].loads[..];
+        for &LoggedLoad { low, number } in &workspace.log[..count] {
+            let load = loads[number as usize].as_deref_mut().expect("its window was filled");
             let address = load.origin.wrapping_add(low.into());
             load.tally.add_global(address, profiler, touches, &mut self.block.l1);
         }
@@ -47,8 +47,7 @@ impl Executor<'_> {
 
     /// The window has missed often enough to think of filling it with the addresses of `lanes`.
     #[inline(never)]
-    pub(super) fn review_window(&mut self, index: usize, lanes: LaneMask) {
-        let variant = Variant { is_masked: lanes != LaneMask::ALL, is_sanitized: false };
+    pub(super) fn review_window(&mut self, variant: Variant, index: usize, lanes: LaneMask) {
         let own = usize::from(variant.is_masked);
         let window = &mut self.host.workspace.windows[own].list[index];
         if !window.replacement.is_due(window.hits.iter().sum()) {
@@ -65,14 +64,15 @@ impl Executor<'_> {
 
         self.host.price_window(self.plan, variant, index);
         let windows = &mut self.host.workspace.windows[own];
-        for member in group.members.iter().filter(|_| group.high.is_some()) {
+        let members = group.members.iter().filter(|_| group.high.is_some());
+        for (number, member) in (group.first_load..).zip(members) {
             let origin =
                 (u64::from(new.global.high) << 32).wrapping_add_signed(member.access.offset);
             let address = origin.wrapping_add(first.into());
             let tally = Tally::in_shared(&pattern, member.access, member.site, group.direction)
                 .in_global(self.memory, address, self.host.touches.as_mut());
-            windows.loads.resize_with(self.plan.code.transfers, || None);
-            windows.loads[member.number] = Some(Box::new(GlobalLoad { origin, tally }));
+            windows.loads.resize_with(windows.loads.len().max(number + 1), || None);
+            windows.loads[number] = Some(Box::new(GlobalLoad { origin, tally }));
         }
         windows.list[index] = Window { replacement, ..new };
     }
@@ -128,9 +128,9 @@ impl HostThread {
         let group = &plan.code.native.get(variant).expect("it has windows").groups[index];
         let windows = &mut self.workspace.windows[usize::from(variant.is_masked)];
         let Window { offsets, lanes, hits, .. } = &windows.list[index];
-        for member in &group.members {
+        for (number, member) in (group.first_load..).zip(&group.members) {
             if group.high.is_some() {
-                let load = windows.loads.get_mut(member.number).and_then(Option::take);
+                let load = windows.loads.get_mut(number).and_then(Option::take);
                 load.into_iter().for_each(|load| load.tally.price(profiler));
                 continue;
             }

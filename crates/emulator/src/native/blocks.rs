@@ -6,23 +6,25 @@ use std::ops::Range;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use warpcamp_ptx::ir::{BlockId, Fixed, Op};
 
+use super::arms::Arms;
 use super::assembler::{
     Address, Assembler, BLOCK, POINTERS, QUARTER_BYTES, REGISTERS, VISITS, WINDOWS, frame, x86,
 };
 use super::guards::Placed;
 use super::liveness::{Liveness, Needs};
-use super::region::{Constants, Layouts, Loads, Region};
+use super::region::{Constants, Loads, Region};
 use super::schedule::Schedule;
-use super::{Group, Layout, Native, Stop, Variant, vectors};
+use super::{Group, Layout, Layouts, Native, Stop, Variant, vectors};
 use crate::alu::Slot;
-use crate::code::{Code, Step};
+use crate::code::{Code, Step, Transfer};
 use crate::count::{Direction, Visits};
 use crate::exec::{BlockState, Warp, callbacks};
 use crate::lanes::WARP;
 
 /// Code for the unusual case, which follows all the blocks so that it is out of their way.
-enum Detour {
+pub enum Detour {
     Stop(Stop),
+    Arms(Arms),
     /// The addresses of these steps did not fit one of these windows. Each has its own way in.
     Miss {
         windows: Vec<(usize, DynamicLabel)>,
@@ -30,6 +32,7 @@ enum Detour {
         steps: Range<usize>,
         needs: Vec<Needs>,
         after: DynamicLabel,
+        is_masked: bool,
     },
 }
 
@@ -37,6 +40,9 @@ pub struct Compiler<'a> {
     pub asm: Assembler,
     pub code: &'a Code,
     pub variant: Variant,
+    /// Of the code that is being emitted, which in an arm it is in any variant.
+    pub is_masked: bool,
+    liveness: Liveness,
     pub constants: Constants,
     layouts: Layouts<'a>,
     /// Of each block, and of the return to the caller.
@@ -44,6 +50,7 @@ pub struct Compiler<'a> {
     leave: DynamicLabel,
     /// One for each window.
     groups: Vec<Group>,
+    global_loads: usize,
     detours: Vec<(DynamicLabel, Detour)>,
 }
 
@@ -60,19 +67,20 @@ pub fn compile(code: &Code, variant: Variant, layouts: Layouts) -> Option<Native
         asm,
         code,
         variant,
+        is_masked: variant.is_masked,
+        liveness: Liveness::new(code),
         layouts,
         constants: code.fixed.iter().filter_map(constant).collect(),
         groups: Vec::new(),
+        global_loads: 0,
         detours: Vec::new(),
     };
     compiler.enter_and_leave();
-    let liveness = Liveness::new(code);
     let mut entries = Vec::new();
-    for (id, block) in code.blocks.iter().enumerate() {
+    for id in 0..code.blocks.len() {
         entries.push(compiler.asm.code.offset());
-        compiler.count_visit(id);
-        let needs = liveness.after_steps(block);
-        compiler.steps(id, 0..block.steps.len(), &needs, !variant.is_sanitized);
+        x86!(compiler.asm; =>compiler.labels[id]);
+        compiler.block_body(id);
         compiler.exit(id);
     }
     while let Some((label, detour)) = compiler.detours.pop() {
@@ -142,7 +150,15 @@ impl Compiler<'_> {
     }
 
     fn mask(&self) -> Option<Slot> {
-        self.variant.is_masked.then(|| self.code.mask_slot())
+        self.is_masked.then(|| self.code.mask_slot())
+    }
+
+    /// All of a block but its exit.
+    pub(super) fn block_body(&mut self, id: BlockId) {
+        let block = &self.code.blocks[id];
+        self.count_visit(id);
+        let needs = self.liveness.after_steps(block);
+        self.steps(id, 0..block.steps.len(), &needs, !self.variant.is_sanitized);
     }
 
     fn count_visit(&mut self, id: BlockId) {
@@ -151,12 +167,11 @@ impl Compiler<'_> {
         let warps = (visits + offset_of!(Visits, warps)) as i32;
         let lanes = (visits + offset_of!(Visits, lanes)) as i32;
         x86!(self.asm
-            ; =>self.labels[id]
             ; add QWORD [Rq(BLOCK) + offset_of!(BlockState, fuel) as i32], block.fuel as i32
             ; add rbp, block.weight as i32
             ; inc QWORD [Rq(VISITS) + warps]
         );
-        if self.variant.is_masked {
+        if self.is_masked {
             x86!(self.asm
                 ; popcnt eax, [rbx + frame!(lanes)]
                 ; add [Rq(VISITS) + lanes], rax
@@ -169,6 +184,8 @@ impl Compiler<'_> {
     /// `needs` has what is needed after each of these `steps`.
     fn steps(&mut self, block: BlockId, steps: Range<usize>, needs: &[Needs], has_windows: bool) {
         let all = &self.code.blocks[block].steps[..steps.end];
+        let Self { layouts: likely, is_masked, .. } = *self;
+        let layouts = |transfer: &Transfer| likely(transfer, is_masked);
         let mut at = steps.start;
         while at < steps.end {
             let needs = &needs[at - steps.start..];
@@ -177,13 +194,13 @@ impl Compiler<'_> {
                 &all[at..],
                 needs,
                 &self.constants,
-                has_windows.then_some(Loads { first_window, layouts: self.layouts }),
+                has_windows.then_some(Loads { first_window, layouts: &layouts }),
             );
             let length = region.steps.max(1);
             let own = at..at + length;
             at = own.end;
             let store = match &all[own.start] {
-                Step::Store(store) if has_windows => (self.layouts)(store)
+                Step::Store(store) if has_windows => layouts(store)
                     .and(Group::of(store, Direction::Store, Layout::Straight))
                     .map(|group| (store, group)),
                 _ => None,
@@ -208,13 +225,17 @@ impl Compiler<'_> {
     /// miss, the `steps` run without windows, and go on at the label that this gives.
     fn guard(
         &mut self,
-        groups: Vec<Group>,
+        mut groups: Vec<Group>,
         block: BlockId,
         steps: Range<usize>,
         needs: &[Needs],
     ) -> DynamicLabel {
         let after = self.asm.label();
         let mut windows = Vec::new();
+        for group in groups.iter_mut().filter(|group| group.high.is_some()) {
+            group.first_load = self.global_loads;
+            self.global_loads += group.members.len();
+        }
         let place = |(number, group)| Placed {
             group,
             index: self.groups.len() + number,
@@ -230,8 +251,15 @@ impl Compiler<'_> {
         placed.into_iter().for_each(|group| self.enter_window(group));
         self.groups.extend(groups);
         if !windows.is_empty() {
-            let detour = Detour::Miss { windows, block, steps, needs: needs.into(), after };
-            self.detours.push((self.asm.label(), detour));
+            let is_masked = self.is_masked;
+            self.detour_label(Detour::Miss {
+                windows,
+                block,
+                steps,
+                needs: needs.into(),
+                after,
+                is_masked,
+            });
         }
         after
     }
@@ -285,8 +313,12 @@ impl Compiler<'_> {
     }
 
     pub(super) fn stop_label(&mut self, stop: Stop) -> DynamicLabel {
+        self.detour_label(Detour::Stop(stop))
+    }
+
+    pub(super) fn detour_label(&mut self, detour: Detour) -> DynamicLabel {
         let label = self.asm.label();
-        self.detours.push((label, Detour::Stop(stop)));
+        self.detours.push((label, detour));
         label
     }
 
@@ -299,21 +331,20 @@ impl Compiler<'_> {
     }
 
     fn detour(&mut self, label: DynamicLabel, detour: Detour) {
-        let (windows, block, steps, needs, after) = match detour {
-            Detour::Miss { windows, block, steps, needs, after } => {
-                (windows, block, steps, needs, after)
-            }
-            Detour::Stop(stop) => {
-                x86!(self.asm; =>label);
-                return self.stop(stop);
-            }
-        };
-        for (window, miss) in windows {
-            x86!(self.asm; =>miss);
-            self.count_miss(window, label);
-        }
         x86!(self.asm; =>label);
-        self.steps(block, steps, &needs, false);
-        x86!(self.asm; jmp =>after);
+        match detour {
+            Detour::Stop(stop) => self.stop(stop),
+            Detour::Arms(arms) => self.arms(arms),
+            Detour::Miss { windows, block, steps, needs, after, is_masked } => {
+                self.is_masked = is_masked;
+                self.steps(block, steps, &needs, false);
+                self.is_masked = self.variant.is_masked;
+                x86!(self.asm; jmp =>after);
+                for (window, miss) in windows {
+                    x86!(self.asm; =>miss);
+                    self.count_miss(window, label);
+                }
+            }
+        }
     }
 }

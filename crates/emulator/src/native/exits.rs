@@ -5,8 +5,9 @@ use std::mem::offset_of;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use warpcamp_ptx::ir::{BlockId, Collective, Exit};
 
+use super::arms::Arms;
 use super::assembler::{Address, BLOCK, REGISTERS, frame, quarters, x86};
-use super::blocks::Compiler;
+use super::blocks::{Compiler, Detour};
 use super::{Lockstep, Stop, Variant};
 use crate::alu::Slot;
 use crate::code::Flow;
@@ -51,7 +52,11 @@ impl Compiler<'_> {
     }
 
     fn branch(&mut self, before_exit: Stop, predicate: Slot, next: [BlockId; 2]) {
-        let diverges = self.stop_label(before_exit);
+        // The sanitizer can stop machine code at any load, and an arm has no state to stop in.
+        let diverges = match Arms::find(self.code, before_exit.block, next) {
+            Some(arms) if !self.variant.is_sanitized => self.detour_label(Detour::Arms(arms)),
+            _ => self.stop_label(before_exit),
+        };
         let target = |outcome: bool| next[usize::from(!outcome)];
         // The outcome that may fall through comes last.
         let last = target(true) == before_exit.block + 1;
@@ -97,7 +102,7 @@ impl Compiler<'_> {
         if to <= from && self.code.polls {
             return self.stop(before_exit);
         }
-        if to <= from || self.variant.is_masked {
+        if to <= from || self.is_masked {
             let stop = self.stop_label(before_exit);
             self.require_no_scheduling(from, to, stop);
         }
@@ -107,8 +112,8 @@ impl Compiler<'_> {
     }
 
     /// Goes to `stop` if the group has caught up with another, or the warp's turn is over.
-    fn require_no_scheduling(&mut self, from: BlockId, to: BlockId, stop: DynamicLabel) {
-        if self.variant.is_masked {
+    pub(super) fn require_no_scheduling(&mut self, from: BlockId, to: BlockId, stop: DynamicLabel) {
+        if self.is_masked {
             x86!(self.asm
                 ; cmp QWORD [rbx + frame!(reconvergence_point)], to as i32
                 ; jbe =>stop

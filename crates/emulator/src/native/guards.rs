@@ -53,7 +53,7 @@ impl Compiler<'_> {
         let Placed { index, group, .. } = placed;
         let pointer = placed.register.unwrap_or(SPARE);
         let low = Address::of_register(group.low).offset;
-        if self.variant.is_masked {
+        if self.is_masked {
             x86!(self.asm
                 ; mov eax, [rbx + frame!(lanes)]
                 ; cmp eax, [Rq(WINDOWS) + window!(index, lanes)]
@@ -88,7 +88,7 @@ impl Compiler<'_> {
     fn compare_addresses(&mut self, placed: Placed, pointer: Gpr, miss: DynamicLabel) {
         let Placed { index, group, .. } = placed;
         let low = Address::of_register(group.low).offset;
-        if self.variant.is_masked {
+        if self.is_masked {
             x86!(self.asm; vpbroadcastd ymm0, DWORD [Rq(REGISTERS) + rax * 4 + low]);
         } else {
             x86!(self.asm; vpbroadcastd ymm0, DWORD [Rq(REGISTERS) + low]);
@@ -131,12 +131,13 @@ impl Compiler<'_> {
     pub(super) fn log_loads(&mut self, groups: &[Placed]) {
         let mut loads = Vec::new();
         for &placed in groups.iter().filter(|placed| placed.group.high.is_some()) {
-            loads.extend(placed.group.members.iter().map(|member| (member.number, placed)));
+            let members = (placed.group.first_load..).zip(&placed.group.members);
+            loads.extend(members.map(|(number, member)| (member.number, number, placed)));
         }
         if loads.is_empty() {
             return;
         }
-        loads.sort_by_key(|&(transfer, _)| transfer);
+        loads.sort_by_key(|&(order, ..)| order);
         let count = loads.len() as i32;
         self.load_warp();
         x86!(self.asm
@@ -146,11 +147,11 @@ impl Compiler<'_> {
             ; add QWORD [rbx + frame!(logged)], count
         );
         const _: () = assert!(size_of::<LoggedLoad>() == 8);
-        for (entry, (transfer, placed)) in (0..).step_by(8).zip(loads) {
+        for (entry, (_, number, placed)) in (0..).step_by(8).zip(loads) {
             let pointer = self.fetch_pointer(placed);
             x86!(self.asm
                 ; mov [rax + rcx * 8 + entry + offset_of!(LoggedLoad, low) as i32], Rd(pointer)
-                ; mov DWORD [rax + rcx * 8 + entry + offset_of!(LoggedLoad, transfer) as i32], transfer as i32
+                ; mov DWORD [rax + rcx * 8 + entry + offset_of!(LoggedLoad, number) as i32], number as i32
             );
         }
     }
@@ -195,7 +196,7 @@ impl Compiler<'_> {
                 ; mov rax, [Rq(WINDOWS) + window!(index, starts) + quarter]
                 ; vmovaps Ry(value), [Rq(REGISTERS) + data + quarter]
             );
-            if self.variant.is_masked {
+            if self.is_masked {
                 x86!(self.asm; vpxor Ry(value), Ry(value), [Rq(pointer) + rax + offset]);
                 self.keep_active_lanes(value, quarter);
                 x86!(self.asm; vpxor Ry(value), Ry(value), [Rq(pointer) + rax + offset]);

@@ -8,10 +8,11 @@
 //!    [`floats`] give for an opcode. Loads of words join it through a [`window`].
 //! 2. [`vectors`] emits its [`schedule`], which stores only what [`liveness`] says is needed.
 //! 3. [`blocks`] puts [`guards`] before it, calls the interpreter for any other step, and adds the
-//!    [`exits`].
+//!    [`exits`], with the [`arms`] of short branches.
 
 #![expect(clippy::useless_conversion, reason = "dynasm converts every register that it is given")]
 
+mod arms;
 mod assembler;
 mod blocks;
 mod exits;
@@ -32,9 +33,8 @@ use dynasmrt::ExecutableBuffer;
 use warpcamp_ptx::fuel::Fuel;
 use warpcamp_ptx::ir::BlockId;
 
-use self::region::Layouts;
 pub use self::window::{Extent, GlobalWindow, Group, Layout, LoggedLoad, WINDOW_WORDS, Window};
-use crate::code::Code;
+use crate::code::{Code, Transfer};
 use crate::count::Visits;
 use crate::exec::{BlockState, Warp};
 use crate::fault::Trap;
@@ -49,6 +49,9 @@ pub struct Variant {
     /// Every access goes through the interpreter. No register may have undefined bits.
     pub is_sanitized: bool,
 }
+
+/// What the addresses of an access are likely to suit, given whether it is masked.
+pub type Layouts<'a> = &'a dyn Fn(&Transfer, bool) -> Option<Layout>;
 
 /// The variants that have been compiled.
 #[derive(Default)]
@@ -77,7 +80,10 @@ pub struct Frame {
     /// The loads from global memory that the L1 has yet to see.
     pub log: *mut LoggedLoad,
     pub logged: usize,
+    pub variant: Variant,
     pub lanes: LaneMask,
+    /// In [`arms`], the lanes that took the branch and those that did not.
+    pub outcomes: [LaneMask; 2],
     /// The running warp's bit in [`Window::fitting_warps`]. Machine code sets it.
     pub warp_bit: u64,
     /// It stops at a loop's back edge once the fuel has reached this, and before a block this late.
@@ -85,7 +91,7 @@ pub struct Frame {
     pub reconvergence_point: BlockId,
     /// Or null.
     pub lockstep: *mut Lockstep,
-    /// On return, the sum of the weights of the blocks that it has entered.
+    /// On return, the sum of the weights of the blocks that `lanes` have entered.
     pub weight: Fuel,
     pub failure: Option<Failure>,
 }

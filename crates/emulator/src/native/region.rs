@@ -30,11 +30,9 @@ pub struct Region {
 pub struct Loads<'a> {
     /// The index of the window for its first group.
     pub first_window: usize,
-    pub layouts: Layouts<'a>,
+    /// What each load's addresses are likely to suit.
+    pub layouts: &'a dyn Fn(&Transfer) -> Option<Layout>,
 }
-
-/// What each load's addresses are likely to suit.
-pub type Layouts<'a> = &'a dyn Fn(&Transfer) -> Option<Layout>;
 
 /// The fixed registers that hold constants.
 pub type Constants = FxHashMap<Slot, u32>;

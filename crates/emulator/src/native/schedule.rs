@@ -8,7 +8,8 @@ use super::region::Region;
 use crate::alu::Slot;
 
 /// For four and for two quarters: the most nodes, and the most values that may be live in each.
-const LIMITS: [(usize, usize, usize); 2] = [(4, 128, 5), (2, 256, 8)];
+/// A few spills cost less than the overlap gains.
+const LIMITS: [(usize, usize, usize); 2] = [(4, 128, 7), (2, 256, 9)];
 
 #[derive(Clone, Copy)]
 pub enum Task {

@@ -26,6 +26,8 @@ pub struct Group {
     pub members: Vec<Transfer>,
     pub direction: Direction,
     pub layout: Layout,
+    /// Its first member's number among the loads that its code logs.
+    pub first_load: usize,
 }
 
 /// Which word of its window each lane may have. The code for a load is made for one of these.
@@ -78,8 +80,8 @@ pub struct GlobalWindow {
 pub struct LoggedLoad {
     /// Of the first lane's address, without the load's offset.
     pub low: u32,
-    /// See [`Transfer::number`].
-    pub transfer: u32,
+    /// See [`Group::first_load`].
+    pub number: u32,
 }
 
 /// The array or the buffer that a group accesses, in terms of its addresses' low words.
@@ -132,6 +134,7 @@ impl Group {
             members: vec![*transfer],
             direction,
             layout,
+            first_load: 0,
         })
     }
 }

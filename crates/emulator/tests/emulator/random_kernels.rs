@@ -138,6 +138,13 @@ impl Writer {
                         "sub.s32 n{depth}, n{depth}, 1; setp.ge.s32 q, n{depth}, 0; @q bra L{label};"
                     )
                 }
+                8 => {
+                    let condition = self.predicate();
+                    let [first, second] = [(); 2].map(|()| self.instruction(INSTRUCTIONS));
+                    format!(
+                        "@{condition} bra E{label}; {first}; bra L{label}; E{label}: {second}; L{label}:"
+                    )
+                }
                 6 | 7 => format!("@{} {};", self.predicate(), self.instruction(INSTRUCTIONS)),
                 _ => self.instruction(INSTRUCTIONS) + ";",
             };
