@@ -98,6 +98,11 @@ impl Kernel {
         })
     }
 
+    /// Whether a launch has compiled it.
+    pub fn has_machine_code(&self) -> bool {
+        self.code.native.is_any_compiled()
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

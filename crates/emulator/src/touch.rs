@@ -171,7 +171,7 @@ impl Entry {
     fn ranges(&self) -> Vec<Range<u64>> {
         let base = Memory::start_of(self.key.0);
         let mut ranges: Vec<Range<u64>> = Vec::new();
-        if self.bits.0.is_empty() {
+        if self.bits.0.is_empty() && !self.extent.is_empty() {
             ranges.push(base + self.extent.start as u64..base + self.extent.end as u64);
         }
         for (index, mut rest) in self.bits.words() {
@@ -227,7 +227,7 @@ impl Tracker {
         }
     }
 
-    /// The entry for an access whose first lane is at `address`.
+    /// The entry for later accesses to the buffer that holds `address`. It notes no byte yet.
     pub fn entry_of(
         &mut self,
         memory: &Memory,
@@ -237,8 +237,7 @@ impl Tracker {
         address: u64,
     ) -> usize {
         let key = (Memory::index_of(address), Usage::of(access, direction));
-        let first = Memory::offset_of(address);
-        self.entry(memory, key, site, first..first + access.bytes as usize);
+        self.entry(memory, key, site, Range { start: usize::MAX, end: 0 });
         self.recent[site]
     }
 

@@ -8,7 +8,7 @@ const LONGEST_PERIOD: i32 = 1024;
 
 #[derive(Clone, Copy, Default)]
 pub struct Replacement {
-    /// Each miss takes one off. At zero or below, ask [`Self::is_due`].
+    /// Each miss takes one off. At zero or below, call [`Self::review`].
     pub misses_left: i32,
     /// The misses between two reviews.
     period: i32,
@@ -16,12 +16,13 @@ pub struct Replacement {
 }
 
 impl Replacement {
-    /// Whether the cache, which has had `hits` since it was filled, now misses more than it hits.
-    pub fn is_due(&mut self, hits: u64) -> bool {
+    /// Sets the time of the next review. Gives whether to replace the cache, which has had `hits` since
+    /// it was filled.
+    pub fn review(&mut self, hits: u64) -> bool {
         // An access that runs only once should not pay for a cache.
-        let is_due = self.period > 0 && hits - self.hits_at_review <= self.period as u64;
-        self.period =
-            if is_due { 2 * self.period } else { 0 }.clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+        let is_first = self.period == 0;
+        let is_due = !is_first && hits - self.hits_at_review <= self.period as u64;
+        self.period = if is_due { LONGEST_PERIOD.min(2 * self.period) } else { SHORTEST_PERIOD };
         self.misses_left = self.period;
         self.hits_at_review = hits;
         is_due

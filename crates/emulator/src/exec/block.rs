@@ -43,6 +43,7 @@ pub struct Block {
 /// What a block's warps share.
 pub struct BlockState {
     pub index: u64,
+    /// Machine code reaches [`WINDOW_WORDS`] past its end, so it must keep its spare capacity.
     pub shared: Vec<u32>,
     pub l1: L1,
     pub sanitizer: BlockSanitizer,

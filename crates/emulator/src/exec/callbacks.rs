@@ -9,12 +9,12 @@ use super::Executor;
 use crate::code::{AluRun, CodeBlock, Step, Transfer};
 use crate::fault::Trap;
 use crate::lanes::{LaneMask, Row};
-use crate::native::{Failure, Frame};
+use crate::native::{Context, Failure};
 
 /// Where an executor has the pointer to its warp.
 pub const WARP_IN_EXECUTOR: usize = offset_of!(Executor, warp);
 
-/// A function, which takes a frame and then `argument`.
+/// A function, which takes a context and then `argument`.
 pub struct Call {
     pub function: usize,
     pub argument: usize,
@@ -28,7 +28,7 @@ pub enum Lanes {
     Both,
 }
 
-type Callback<T> = unsafe extern "C" fn(&mut Frame, &T) -> bool;
+type Callback<T> = unsafe extern "C" fn(&mut Context, &T) -> bool;
 
 fn call<T>(function: Callback<T>, argument: &T) -> Call {
     Call { function: function as usize, argument: std::ptr::from_ref(argument).expose_provenance() }
@@ -64,111 +64,111 @@ pub fn for_log() -> Call {
     call(empty_log, &())
 }
 
-/// Defines functions that only machine code may call, with the frame that it was given. A panic cannot
-/// unwind through that code, so it waits in the frame, as a trap does.
+/// Defines functions that only machine code may call, with the context that it was given. A panic cannot
+/// unwind through that code, so it waits in the context, as a trap does.
 macro_rules! callbacks {
-    ($(fn $name:ident($executor:ident, $frame:ident, $argument:ident: $ty:ty) $body:block)*) => {$(
-        unsafe extern "C" fn $name(frame: &mut Frame, argument: $ty) -> bool {
+    ($(fn $name:ident($executor:ident, $context:ident, $argument:ident: $ty:ty) $body:block)*) => {$(
+        unsafe extern "C" fn $name(context: &mut Context, argument: $ty) -> bool {
             #[inline(always)]
-            fn body($executor: &mut Executor, $frame: &mut Frame, $argument: $ty) -> Result<bool, Trap> {
+            fn body($executor: &mut Executor, $context: &mut Context, $argument: $ty) -> Result<bool, Trap> {
                 $body
             }
             #[cfg_attr(
                 target_arch = "x86_64",
                 target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")
             )]
-            unsafe fn with_avx2(frame: &mut Frame, argument: $ty) -> bool {
+            unsafe fn with_avx2(context: &mut Context, argument: $ty) -> bool {
                 // SAFETY: `run_native` points it at itself, and waits for the machine code to return.
-                let executor = unsafe { &mut *frame.executor.cast::<Executor>() };
-                body(executor, frame, argument).unwrap_or_else(|trap| fail(frame, Failure::Trap(trap)))
+                let executor = unsafe { &mut *context.executor.cast::<Executor>() };
+                body(executor, context, argument).unwrap_or_else(|trap| fail(context, Failure::Trap(trap)))
             }
             // SAFETY: machine code runs only where there is AVX2.
-            catch_unwind(AssertUnwindSafe(|| unsafe { with_avx2(frame, argument) }))
-                .unwrap_or_else(|panic| fail(frame, Failure::Panic(panic)))
+            catch_unwind(AssertUnwindSafe(|| unsafe { with_avx2(context, argument) }))
+                .unwrap_or_else(|panic| fail(context, Failure::Panic(panic)))
         }
     )*};
 }
 
 callbacks! {
-    fn arithmetic(executor, frame, run: &AluRun) {
-        let row = (frame.lanes != LaneMask::ALL).then(|| Row::of_mask(frame.lanes));
+    fn arithmetic(executor, context, run: &AluRun) {
+        let row = (context.lanes != LaneMask::ALL).then(|| Row::of_mask(context.lanes));
         let isa = executor.plan.options.isa;
         run.alu.run(isa, &mut executor.warp.registers, &run.slots, row.as_ref());
         Ok(true)
     }
 
-    fn load(executor, frame, transfer: &Transfer) {
-        catch_up(executor, frame);
-        executor.load(transfer, frame.lanes)?;
+    fn load(executor, context, transfer: &Transfer) {
+        catch_up(executor, context);
+        executor.load(transfer, context.lanes)?;
         Ok(executor.warp.taint.is_clean())
     }
 
-    fn store(executor, frame, transfer: &Transfer) {
-        executor.store(transfer, frame.lanes)?;
+    fn store(executor, context, transfer: &Transfer) {
+        executor.store(transfer, context.lanes)?;
         Ok(true)
     }
 
-    fn other_step(executor, frame, step: &Step) {
-        catch_up(executor, frame);
-        executor.run_rare_step(step, frame.lanes)?;
+    fn other_step(executor, context, step: &Step) {
+        catch_up(executor, context);
+        executor.run_rare_step(step, context.lanes)?;
         Ok(executor.warp.taint.is_clean())
     }
 
-    fn collective(executor, frame, block: &CodeBlock) {
+    fn collective(executor, context, block: &CodeBlock) {
         match block.exit.op {
-            _ if executor.try_product(block, frame.lanes) => Ok(true),
+            _ if executor.try_product(block, context.lanes) => Ok(true),
             // The others can leave undefined bits.
             Exit::Collective(kind) if kind == Collective::Sync || !executor.is_sanitizing() => {
-                executor.try_collective(&block.exit, kind, frame.lanes)
+                executor.try_collective(&block.exit, kind, context.lanes)
             }
             _ => Ok(false),
         }
     }
 
-    fn fork(executor, frame, block: &CodeBlock) {
-        let taken = executor.row(block.exit.uses[0]).truth() & frame.lanes;
-        frame.outcomes = [taken, frame.lanes - taken];
+    fn fork(executor, context, block: &CodeBlock) {
+        let taken = executor.row(block.exit.uses[0]).truth() & context.lanes;
+        context.outcomes = [taken, context.lanes - taken];
         executor.count_divergence(block);
         Ok(true)
     }
 
-    fn choose_lanes(executor, frame, lanes: &Lanes) {
-        let [taken, not_taken] = frame.outcomes;
-        executor.block.path += frame.weight * u64::from(frame.lanes.count());
-        frame.lanes = match lanes {
+    fn choose_lanes(executor, context, lanes: &Lanes) {
+        let [taken, not_taken] = context.outcomes;
+        executor.block.path += context.weight * u64::from(context.lanes.count());
+        context.lanes = match lanes {
             Lanes::Taken => taken,
             Lanes::NotTaken => not_taken,
             Lanes::Both => taken | not_taken,
         };
-        executor.set_mask(frame.lanes);
+        executor.set_mask(context.lanes);
         Ok(true)
     }
 
-    fn review_window(executor, frame, index: usize) {
-        catch_up(executor, frame);
-        executor.review_window(frame.variant, index, frame.lanes);
+    fn review_window(executor, context, index: usize) {
+        catch_up(executor, context);
+        executor.review_window(context.variant, index, context.lanes);
         Ok(true)
     }
 
-    fn empty_log(executor, frame, _nothing: &()) {
-        executor.count_logged_loads(std::mem::take(&mut frame.logged), frame.variant);
+    fn empty_log(executor, context, _nothing: &()) {
+        executor.count_logged_loads(std::mem::take(&mut context.logged), context.variant);
         Ok(true)
     }
 }
 
 /// The L1 must see the logged loads before any later one.
 #[inline(always)]
-fn catch_up(executor: &mut Executor, frame: &mut Frame) {
-    if frame.logged > 0 {
+fn catch_up(executor: &mut Executor, context: &mut Context) {
+    if context.logged > 0 {
         executor.plan.options.isa.run(
             #[inline(always)]
-            || executor.count_logged_loads(std::mem::take(&mut frame.logged), frame.variant),
+            || executor.count_logged_loads(std::mem::take(&mut context.logged), context.variant),
         );
     }
 }
 
 #[cold]
-fn fail(frame: &mut Frame, failure: Failure) -> bool {
-    frame.failure = Some(failure);
+fn fail(context: &mut Context, failure: Failure) -> bool {
+    context.failure = Some(failure);
     false
 }

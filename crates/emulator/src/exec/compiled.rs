@@ -11,7 +11,7 @@ use crate::count::Visits;
 use crate::fault::Trap;
 use crate::lanes::{LaneMask, Row};
 use crate::memory::Memory;
-use crate::native::{Failure, Frame, Layout, Lockstep, LoggedLoad, Native, Stop, Variant};
+use crate::native::{Context, Failure, Layout, Lockstep, LoggedLoad, Native, Stop, Variant};
 
 /// A host thread's own data for machine code.
 #[derive(Default)]
@@ -117,7 +117,7 @@ impl<'a> Executor<'a> {
             workspace.make_room(native, is_masked);
         }
         let visits = profiler.as_mut().map_or(&mut workspace.visits, |it| &mut it.visits);
-        let mut frame = Frame {
+        let mut context = Context {
             visits: visits.as_mut_ptr(),
             windows: workspace.windows[own].list.as_mut_ptr(),
             spills: workspace.spills.as_mut_ptr(),
@@ -138,16 +138,16 @@ impl<'a> Executor<'a> {
             failure: None,
         };
         // SAFETY: the plan compiles only with AVX2. All of these were sized for its code, no callback
-        // resizes them, and the windows have followed their buffers.
-        let stop = unsafe { native.run(&mut frame, block) };
-        self.block.path += frame.weight * u64::from(frame.lanes.count());
-        if frame.logged > 0 {
+        // resizes them, shared memory has its spare words, and the windows have followed their buffers.
+        let stop = unsafe { native.run(&mut context, block) };
+        self.block.path += context.weight * u64::from(context.lanes.count());
+        if context.logged > 0 {
             self.plan.options.isa.run(
                 #[inline(always)]
-                || self.count_logged_loads(frame.logged, variant),
+                || self.count_logged_loads(context.logged, variant),
             );
         }
-        match frame.failure {
+        match context.failure {
             None => Ok(stop),
             Some(Failure::Trap(trap)) => Err(trap),
             Some(Failure::Panic(panic)) => std::panic::resume_unwind(panic),

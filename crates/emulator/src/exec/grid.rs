@@ -5,14 +5,14 @@
 //! [`super::speculation`] makes more of them count as independent.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use warpcamp_ptx::fuel::Fuel;
 
 use super::block::{Block, BlockStatus};
 use super::round::{FinishedBlock, Worker, ends_launch, in_order, run_round};
-use super::speculation::{Journal, Speculation};
+use super::speculation::{Abort, Journal, Speculation};
 use super::{Effects, HostThread, MAX_OUTPUT_BYTES, Plan};
 use crate::count::L2;
 use crate::lanes::WARP;
@@ -23,6 +23,8 @@ use crate::touch::Tracker;
 /// A round's size follows from the fuel that earlier blocks took, never from the thread count.
 const ROUND_FUEL: Fuel = 4_000_000;
 const ROUND_BLOCKS: std::ops::RangeInclusive<u64> = 64..=256;
+/// Atomics that are held back take far more memory than stores do.
+const LEAST_BLOCKS_WITH_ATOMICS: u64 = 16;
 const TURN_FUEL: Fuel = 50_000;
 /// A host thread takes small blocks several at a time, but so few that the threads end together.
 const BATCH_FUEL: Fuel = 50_000;
@@ -91,9 +93,8 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// If the plan's speculation fails, this leaves memory as it was, and gives the indices of the
-    /// buffers that the block at which it failed wrote.
-    pub fn run(mut self) -> Result<Run, BTreeSet<usize>> {
+    /// If the plan's speculation fails, this leaves memory as it was.
+    pub fn run(mut self) -> Result<Run, Abort> {
         let plan = self.plan;
         let hosts = match plan.options.extent {
             Extent::Whole if plan.kernel.links_blocks() && plan.speculation.is_none() => {
@@ -106,9 +107,9 @@ impl<'a> Grid<'a> {
         };
         match hosts {
             Ok(hosts) => Ok(self.finish(hosts)),
-            Err(stores) => {
+            Err(abort) => {
                 self.journal.undo(self.memory);
-                Err(stores)
+                Err(abort)
             }
         }
     }
@@ -116,12 +117,12 @@ impl<'a> Grid<'a> {
     /// Whether the speculation, if there is one, still holds after this block.
     fn admits(&mut self, host: &HostThread, block: &FinishedBlock) -> bool {
         let stores = host.overlay.sealed(block.effects.stores.clone());
-        !block.effects.spoils
+        !block.effects.aborts
             && match self.plan.speculation {
                 None => true,
                 Some(Speculation::HeldAtomics) => block.run.ending == Ending::Finished,
                 Some(Speculation::NoHazards { .. }) => {
-                    self.journal.add_apart(&block.effects.reads, stores)
+                    !self.journal.add_and_find_conflict(&block.effects.reads, stores)
                 }
             }
     }
@@ -187,26 +188,26 @@ impl<'a> Grid<'a> {
     }
 
     /// Runs the `listed` blocks, or else all of them.
-    fn run_in_parallel(
-        &mut self,
-        listed: Option<&[u64]>,
-    ) -> Result<Vec<HostThread>, BTreeSet<usize>> {
+    fn run_in_parallel(&mut self, listed: Option<&[u64]>) -> Result<Vec<HostThread>, Abort> {
         let plan = self.plan;
         let count = listed.map_or(plan.launch.shape.clusters(), |blocks| blocks.len() as u64);
         // Otherwise the sanitizer compares the accesses of all blocks, in one place and in one order.
-        let is_screened = matches!(plan.speculation, Some(Speculation::NoHazards { .. }));
-        let threads = if (plan.options.sanitize && !is_screened) || plan.watch.is_some() {
+        let checks_blocks_apart = matches!(plan.speculation, Some(Speculation::NoHazards { .. }));
+        let threads = if (plan.options.sanitize && !checks_blocks_apart) || plan.watch.is_some() {
             1
         } else {
             (rayon::current_num_threads() as u64).min(count).max(1)
         };
         let mut workers: Vec<_> = (0..threads).map(|_| Worker::new(plan)).collect();
 
+        let least_blocks = match plan.speculation {
+            Some(Speculation::HeldAtomics) => LEAST_BLOCKS_WITH_ATOMICS,
+            _ => *ROUND_BLOCKS.start(),
+        };
         while self.blocks < count && self.run.ending == Ending::Finished {
             let fuel_per_block =
                 self.run.fuel.checked_div(self.blocks).unwrap_or(ROUND_FUEL).max(1);
-            let size =
-                (ROUND_FUEL / fuel_per_block).clamp(*ROUND_BLOCKS.start(), *ROUND_BLOCKS.end());
+            let size = (ROUND_FUEL / fuel_per_block).clamp(least_blocks, *ROUND_BLOCKS.end());
             let positions = self.blocks..count.min(self.blocks + size);
             let round: Vec<_> = positions
                 .map(|position| listed.map_or(position, |blocks| blocks[position as usize]))
@@ -218,7 +219,8 @@ impl<'a> Grid<'a> {
             for (host, block @ FinishedBlock { run, effects, .. }) in in_order(&workers) {
                 if !self.admits(host, block) {
                     let stores = host.overlay.sealed(effects.stores.clone());
-                    return Err(stores.iter().map(|line| Memory::index_of(line.address)).collect());
+                    let written = stores.iter().map(|line| Memory::index_of(line.address));
+                    return Err(Abort { written: written.collect() });
                 }
                 self.apply(run.index, host, effects);
                 self.run.fuel += run.fuel;

@@ -109,7 +109,7 @@ impl Executor<'_> {
     #[inline(never)]
     fn review_cache(&mut self, transfer: &Transfer, direction: Direction, request: &Request) {
         let Entry { cache, replacement } = self.host.caches.entry(transfer, request.lanes);
-        if !replacement.is_due(cache.as_ref().map_or(0, |cache| cache.tally.hits())) {
+        if !replacement.review(cache.as_ref().map_or(0, |cache| cache.tally.hits())) {
             return;
         }
         let Some(new) = self.new_cache(transfer, direction, request) else { return };

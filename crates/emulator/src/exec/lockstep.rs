@@ -18,6 +18,13 @@ use crate::lanes::LaneMask;
 use crate::memory::Memory;
 use crate::native::Lockstep;
 
+/// How a warp's turn ended.
+enum Reached {
+    /// Whole, at the barrier that ends this basic block. It still has no groups.
+    Meeting(BlockId),
+    Other(Result<WarpStatus, Trap>),
+}
+
 fn whole_warp(block: BlockId, state: State) -> Group {
     Group { block, depth: 0, lanes: LaneMask::ALL, state }
 }
@@ -61,8 +68,8 @@ impl Block {
             executor.warp.has_communicated = false;
             self.cursor = executor.warp.number;
             match reached {
-                Ok(block) => lockstep.meeting = block,
-                Err(status) => break Some(status),
+                Reached::Meeting(block) => lockstep.meeting = block,
+                Reached::Other(status) => break Some(status),
             }
             self.cursor += 1;
             if self.cursor == self.warps.len() {
@@ -88,21 +95,20 @@ impl Block {
 }
 
 impl Executor<'_> {
-    /// One turn, or in machine code several, of warps that have no groups. If the last ends where it
-    /// should, its warp still has none, and this gives the basic block of that barrier.
+    /// One turn, or in machine code several, of warps that have no groups.
     #[inline(always)]
-    fn run_to_barrier(
-        &mut self,
-        lockstep: &mut Lockstep,
-    ) -> Result<BlockId, Result<WarpStatus, Trap>> {
+    fn run_to_barrier(&mut self, lockstep: &mut Lockstep) -> Reached {
         lockstep.turn_limit = self.start_turn(lockstep.limit);
         let mut group = whole_warp(lockstep.start, State::Ready);
         let limits =
             Limits { fuel: lockstep.turn_limit, reconvergence_point: BlockId::MAX, lockstep };
-        let block = self.advance(&mut group, limits).map_err(Err)?;
+        let block = match self.advance(&mut group, limits) {
+            Ok(block) => block,
+            Err(trap) => return Reached::Other(Err(trap)),
+        };
         let is_expected = |block| [block, Lockstep::NO_MEETING].contains(&lockstep.meeting);
         if matches!(block.flow, Flow::Sync) && is_expected(group.block) {
-            return Ok(group.block);
+            return Reached::Meeting(group.block);
         }
         let status = self.plan.options.isa.run(
             #[inline(always)]
@@ -113,9 +119,9 @@ impl Executor<'_> {
                 if is_expected(block) =>
             {
                 self.warp.groups.clear();
-                Ok(block)
+                Reached::Meeting(block)
             }
-            _ => Err(status),
+            _ => Reached::Other(status),
         }
     }
 }

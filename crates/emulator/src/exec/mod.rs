@@ -132,7 +132,7 @@ struct Effects {
     /// Under [`Speculation::NoHazards`], each line that it read, with a bit for each byte.
     reads: Vec<(u64, u128)>,
     /// It makes the plan's speculation fail.
-    spoils: bool,
+    aborts: bool,
 }
 
 /// Runs the instructions of one warp. It borrows all that they can reach.
@@ -220,7 +220,7 @@ impl HostThread {
         let is_overfull = self.overlay.own_reductions() >= MAX_REDUCTIONS;
         let [stores, reductions] = self.overlay.seal();
         let mut reads = Vec::new();
-        let mut spoils = is_overfull;
+        let mut aborts = is_overfull;
         if let Some(speculation @ Speculation::NoHazards { .. }) = &plan.speculation {
             reads = self.sanitizer.take_reads();
             let mut buffers = self
@@ -228,14 +228,14 @@ impl HostThread {
                 .sealed(stores.clone())
                 .iter()
                 .map(|line| Memory::index_of(line.address));
-            spoils = !self.sanitizer.has_found_nothing()
+            aborts = !self.sanitizer.has_found_nothing()
                 || buffers.any(|it| speculation.is_only_read(it));
         }
         Effects {
             stores,
             reductions,
             reads,
-            spoils,
+            aborts,
             misses: self.profiler.as_mut().map_or(0..0, |profiler| profiler.misses.seal()),
             output: std::mem::take(&mut self.output),
         }

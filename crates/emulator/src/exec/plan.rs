@@ -84,9 +84,7 @@ impl Instance {
         loop {
             match Grid::new(&plan, memory).run() {
                 Ok(run) => return run,
-                Err(stores) => {
-                    plan.speculation = plan.speculation.and_then(|it| it.amended(stores))
-                }
+                Err(abort) => plan.speculation = plan.speculation.and_then(|it| it.amended(abort)),
             }
         }
     }

@@ -67,7 +67,7 @@ pub fn run_round(
                 host.fuel += run.fuel;
                 let effects = host.seal_effects(plan);
                 let is_last = ends_launch(&run.ending, plan.options.extent)
-                    || effects.spoils
+                    || effects.aborts
                     || spent > fuel_left;
                 finished.push(FinishedBlock { position, run, effects });
                 if is_last {

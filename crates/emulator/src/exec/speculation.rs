@@ -27,6 +27,11 @@ pub enum Speculation {
     NoHazards { written: BTreeSet<usize> },
 }
 
+/// A speculation has failed, at a block that wrote the buffers with these indices.
+pub struct Abort {
+    pub written: BTreeSet<usize>,
+}
+
 /// What a speculative launch has done to each line of memory, by its address.
 #[derive(Default)]
 pub struct Journal(FxHashMap<u64, Entry>);
@@ -60,16 +65,15 @@ impl Speculation {
         if plan.kernel.links_blocks() {
             return plan.kernel.only_reduces.then_some(Self::HeldAtomics);
         }
-        let is_screened = sanitize && finds_races && plan.code.translation.optimises();
-        is_screened.then(|| Self::NoHazards { written: BTreeSet::new() })
+        let checks_blocks_apart = sanitize && finds_races && plan.code.translation.optimises();
+        checks_blocks_apart.then(|| Self::NoHazards { written: BTreeSet::new() })
     }
 
-    /// What to try next, now that it has failed at a block with these `stores`. The first block shows
-    /// which buffers a launch writes.
-    pub fn amended(self, stores: BTreeSet<usize>) -> Option<Self> {
+    /// What to try next. The first block that writes anything shows which buffers a launch writes.
+    pub fn amended(self, abort: Abort) -> Option<Self> {
         match self {
-            Self::NoHazards { written } if written.is_empty() && !stores.is_empty() => {
-                Some(Self::NoHazards { written: stores })
+            Self::NoHazards { written } if written.is_empty() && !abort.written.is_empty() => {
+                Some(Self::NoHazards { written: abort.written })
             }
             _ => None,
         }
@@ -83,9 +87,9 @@ impl Speculation {
 }
 
 impl Journal {
-    /// Adds a block's accesses. False if it reads what another has written, or writes what another
+    /// Adds a block's accesses. True if it reads what another has written, or writes what another
     /// has used. `reads` are lines' addresses, each with a bit for each byte.
-    pub fn add_apart(&mut self, reads: &[(u64, u128)], stores: &[Line]) -> bool {
+    pub fn add_and_find_conflict(&mut self, reads: &[(u64, u128)], stores: &[Line]) -> bool {
         let mut overlap = 0;
         for &(address, bytes) in reads {
             overlap |= self.0.get(&address).map_or(0, |entry| entry.written & bytes);
@@ -98,7 +102,7 @@ impl Journal {
         for &(address, bytes) in reads {
             self.0.entry(address).or_default().read |= bytes;
         }
-        overlap == 0
+        overlap != 0
     }
 
     /// Call it before the `stores` are committed.

@@ -6,7 +6,7 @@ use super::{Executor, HostThread, Plan};
 use crate::count::{Pattern, Tally};
 use crate::lanes::LaneMask;
 use crate::memory::{Memory, Overlay};
-use crate::native::{Extent, GlobalWindow, Group, LoggedLoad, Variant, WINDOW_WORDS, Window};
+use crate::native::{AccessGroup, GlobalWindow, LoggedLoad, Target, Variant, WINDOW_WORDS, Window};
 
 /// Those of one variant, on one host thread.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Executor<'_> {
     pub(super) fn review_window(&mut self, variant: Variant, index: usize, lanes: LaneMask) {
         let own = usize::from(variant.is_masked);
         let window = &mut self.host.workspace.windows[own].list[index];
-        if !window.replacement.is_due(window.hits.iter().sum()) {
+        if !window.replacement.review(window.hits.iter().sum()) {
             return;
         }
         let replacement = window.replacement.restarted();
@@ -78,7 +78,7 @@ impl Executor<'_> {
     }
 
     /// `first` is the first lane's low word.
-    fn new_window(&self, group: &Group, pattern: &Pattern, first: u32) -> Option<Window> {
+    fn new_window(&self, group: &AccessGroup, pattern: &Pattern, first: u32) -> Option<Window> {
         let high = group.high.map(|slot| self.row(slot)[pattern.lanes.first()]);
         let origin = u64::from(high.unwrap_or(0)) << 32;
         let address =
@@ -104,11 +104,11 @@ impl Executor<'_> {
             }
         };
         let backing = start - index as i64;
-        let extent = Extent {
+        let target = Target {
             bounds: start..start + (bounds.end - bounds.start) as i64,
             backing: backing..backing + 4 * words as i64,
         };
-        let window = Window::new(group, pattern, &extent).filter(|window| window.admits(first))?;
+        let window = Window::new(group, pattern, &target).filter(|window| window.admits(first))?;
         Some(Window { global, ..window })
     }
 }

@@ -38,8 +38,8 @@ impl Isa {
         Self::available().pop().unwrap_or(Self(Level::Portable))
     }
 
-    /// Whether it takes in all that [`crate::native`] emits.
-    pub(crate) fn has_avx2(self) -> bool {
+    /// Whether kernels can be compiled to machine code with it.
+    pub fn has_avx2(self) -> bool {
         self.0 != Level::Portable
     }
 

@@ -3,17 +3,20 @@
 //! Its blocks get masked copies, which run in the scheduler's order, and then all the lanes go on.
 
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use warpcamp_ptx::ir::BlockId;
+use warpcamp_ptx::fuel::Fuel;
+use warpcamp_ptx::ir::{BlockId, Op};
 
 use super::Stop;
-use super::assembler::{frame, x86};
+use super::assembler::{context, x86};
 use super::blocks::Compiler;
-use crate::code::{Code, Flow};
+use crate::code::{Code, Flow, Step};
 use crate::exec::callbacks::{self, Lanes};
 
 /// In both arms together.
 const MAX_BLOCKS: usize = 4;
 const MAX_STEPS: usize = 48;
+/// Of one block. Together they stay far below a turn's fuel.
+const MAX_FUEL: Fuel = 10_000;
 
 pub struct Arms {
     /// The block that ends in the branch.
@@ -35,7 +38,9 @@ impl Arms {
             let Flow::Jump(to) = block.flow else { return None };
             steps += block.steps.len();
             let is_forwards = fork < behind.0 && behind.0 < to;
-            if !is_forwards || block.polls || blocks.len() == MAX_BLOCKS || steps > MAX_STEPS {
+            let is_short =
+                blocks.len() < MAX_BLOCKS && steps <= MAX_STEPS && block.fuel <= MAX_FUEL;
+            if !is_forwards || !is_short || block.polls || !block.steps.iter().all(has_known_cost) {
                 return None;
             }
             blocks.push(*behind);
@@ -45,11 +50,18 @@ impl Arms {
     }
 }
 
+/// A bulk copy or a `printf` may take any amount of fuel.
+fn has_known_cost(step: &Step) -> bool {
+    !matches!(step, Step::Other(inst) if matches!(inst.op, Op::CopyBulk(_) | Op::Builtin(_)))
+}
+
 impl Compiler<'_> {
     pub(super) fn arms(&mut self, Arms { fork, blocks, join }: Arms) {
         let fork_block = &self.code.blocks[fork];
         let stop = self.stop_label(Stop { block: fork, step: fork_block.steps.len() });
         self.require_no_scheduling(fork, join, stop);
+        // Where lanes meet, the scheduler ends a turn that has gone far past its limit.
+        self.require_fuel(stop);
         self.call_or(callbacks::for_fork(fork_block), stop);
         let was_masked = std::mem::replace(&mut self.is_masked, true);
         for (id, lanes) in blocks {
@@ -63,7 +75,7 @@ impl Compiler<'_> {
 
     fn choose_lanes(&mut self, lanes: Lanes) {
         x86!(self.asm
-            ; mov [rbx + frame!(weight)], rbp
+            ; mov [rbx + context!(weight)], rbp
             ; xor ebp, ebp
         );
         self.call(callbacks::for_lanes(lanes));

@@ -5,7 +5,7 @@
 //!
 //! | Register | Holds |
 //! |---|---|
-//! | `rbx` | the [`Frame`](super::Frame) |
+//! | `rbx` | the [`Context`](super::Context) |
 //! | `rbp` | the weight of the blocks that have run |
 //! | `r12` to `r15` | [`REGISTERS`], [`BLOCK`], [`VISITS`] and [`WINDOWS`] |
 //! | `rcx` | in a region, the offset of the current pass in a row |
@@ -41,13 +41,13 @@ macro_rules! x86 {
 }
 pub(super) use x86;
 
-/// The offset of a field of the frame.
-macro_rules! frame {
+/// The offset of a field of the context.
+macro_rules! context {
     ($field:ident) => {
-        std::mem::offset_of!(crate::native::Frame, $field) as i32
+        std::mem::offset_of!(crate::native::Context, $field) as i32
     };
 }
-pub(super) use frame;
+pub(super) use context;
 
 /// Vector registers from `first` on, each with the offset of a quarter in a row.
 pub fn quarters(first: u8) -> impl Iterator<Item = (u8, i32)> {

@@ -8,13 +8,13 @@ use warpcamp_ptx::ir::{BlockId, Fixed, Op};
 
 use super::arms::Arms;
 use super::assembler::{
-    Address, Assembler, BLOCK, POINTERS, QUARTER_BYTES, REGISTERS, VISITS, WINDOWS, frame, x86,
+    Address, Assembler, BLOCK, POINTERS, QUARTER_BYTES, REGISTERS, VISITS, WINDOWS, context, x86,
 };
 use super::guards::Placed;
 use super::liveness::{Liveness, Needs};
 use super::region::{Constants, Loads, Region};
 use super::schedule::Schedule;
-use super::{Group, Layout, Layouts, Native, Stop, Variant, vectors};
+use super::{AccessGroup, Layout, Layouts, Native, Stop, Variant, vectors};
 use crate::alu::Slot;
 use crate::code::{Code, Step, Transfer};
 use crate::count::{Direction, Visits};
@@ -40,7 +40,7 @@ pub struct Compiler<'a> {
     pub asm: Assembler,
     pub code: &'a Code,
     pub variant: Variant,
-    /// Of the code that is being emitted, which in an arm it is in any variant.
+    /// Whether the code now being emitted runs only some lanes. In an arm it always does.
     pub is_masked: bool,
     liveness: Liveness,
     pub constants: Constants,
@@ -49,7 +49,7 @@ pub struct Compiler<'a> {
     pub labels: Vec<DynamicLabel>,
     leave: DynamicLabel,
     /// One for each window.
-    groups: Vec<Group>,
+    groups: Vec<AccessGroup>,
     global_loads: usize,
     detours: Vec<(DynamicLabel, Detour)>,
 }
@@ -112,12 +112,12 @@ impl Compiler<'_> {
         self.load_warp();
         self.enter_warp();
         x86!(self.asm
-            ; mov Rq(BLOCK), [rbx + frame!(block)]
-            ; mov Rq(VISITS), [rbx + frame!(visits)]
-            ; mov Rq(WINDOWS), [rbx + frame!(windows)]
+            ; mov Rq(BLOCK), [rbx + context!(block)]
+            ; mov Rq(VISITS), [rbx + context!(visits)]
+            ; mov Rq(WINDOWS), [rbx + context!(windows)]
             ; jmp rsi
             ; =>self.leave
-            ; mov [rbx + frame!(weight)], rbp
+            ; mov [rbx + context!(weight)], rbp
             ; vzeroupper
             ; pop rcx
             ; pop r15
@@ -133,7 +133,7 @@ impl Compiler<'_> {
     /// Leaves the address of the running warp in `rax`.
     pub(super) fn load_warp(&mut self) {
         x86!(self.asm
-            ; mov rax, [rbx + frame!(executor)]
+            ; mov rax, [rbx + context!(executor)]
             ; mov rax, [rax + callbacks::WARP_IN_EXECUTOR as i32]
         );
     }
@@ -145,7 +145,7 @@ impl Compiler<'_> {
             ; mov rcx, [rax + offset_of!(Warp, number) as i32]
             ; xor edi, edi
             ; bts rdi, rcx
-            ; mov [rbx + frame!(warp_bit)], rdi
+            ; mov [rbx + context!(warp_bit)], rdi
         );
     }
 
@@ -173,7 +173,7 @@ impl Compiler<'_> {
         );
         if self.is_masked {
             x86!(self.asm
-                ; popcnt eax, [rbx + frame!(lanes)]
+                ; popcnt eax, [rbx + context!(lanes)]
                 ; add [Rq(VISITS) + lanes], rax
             );
         } else {
@@ -201,7 +201,7 @@ impl Compiler<'_> {
             at = own.end;
             let store = match &all[own.start] {
                 Step::Store(store) if has_windows => layouts(store)
-                    .and(Group::of(store, Direction::Store, Layout::Straight))
+                    .and(AccessGroup::of(store, Direction::Store, Layout::Straight))
                     .map(|group| (store, group)),
                 _ => None,
             };
@@ -225,7 +225,7 @@ impl Compiler<'_> {
     /// miss, the `steps` run without windows, and go on at the label that this gives.
     fn guard(
         &mut self,
-        mut groups: Vec<Group>,
+        mut groups: Vec<AccessGroup>,
         block: BlockId,
         steps: Range<usize>,
         needs: &[Needs],

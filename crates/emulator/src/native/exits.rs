@@ -6,7 +6,7 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use warpcamp_ptx::ir::{BlockId, Collective, Exit};
 
 use super::arms::Arms;
-use super::assembler::{Address, BLOCK, REGISTERS, frame, quarters, x86};
+use super::assembler::{Address, BLOCK, REGISTERS, context, quarters, x86};
 use super::blocks::{Compiler, Detour};
 use super::{Lockstep, Stop, Variant};
 use crate::alu::Slot;
@@ -72,13 +72,13 @@ impl Compiler<'_> {
     fn jump_if_any(&mut self, predicate: Slot, value: bool, to: DynamicLabel) {
         let predicate = Address::of_register(predicate).offset;
         if !value {
-            x86!(self.asm; vpcmpeqd ymm0, ymm0, ymm0);
+            x86!(self.asm; vpxor ymm0, ymm0, ymm0);
         }
         for (lanes, quarter) in quarters(1) {
             if value {
                 x86!(self.asm; vmovaps Ry(lanes), [Rq(REGISTERS) + predicate + quarter]);
             } else {
-                x86!(self.asm; vpxor Ry(lanes), ymm0, [Rq(REGISTERS) + predicate + quarter]);
+                x86!(self.asm; vpcmpeqd Ry(lanes), ymm0, [Rq(REGISTERS) + predicate + quarter]);
             }
             self.keep_active_lanes(lanes, quarter);
         }
@@ -115,16 +115,12 @@ impl Compiler<'_> {
     pub(super) fn require_no_scheduling(&mut self, from: BlockId, to: BlockId, stop: DynamicLabel) {
         if self.is_masked {
             x86!(self.asm
-                ; cmp QWORD [rbx + frame!(reconvergence_point)], to as i32
+                ; cmp QWORD [rbx + context!(reconvergence_point)], to as i32
                 ; jbe =>stop
             );
         }
         if to <= from {
-            x86!(self.asm
-                ; mov rax, [Rq(BLOCK) + FUEL]
-                ; cmp rax, [rbx + frame!(limit)]
-                ; jae =>stop
-            );
+            self.require_fuel(stop);
             self.load_warp();
             x86!(self.asm
                 ; cmp DWORD [rax + offset_of!(Warp, loads) as i32], Warp::LOADS_PER_TURN as i32
@@ -135,13 +131,21 @@ impl Compiler<'_> {
         }
     }
 
+    pub(super) fn require_fuel(&mut self, stop: DynamicLabel) {
+        x86!(self.asm
+            ; mov rax, [Rq(BLOCK) + FUEL]
+            ; cmp rax, [rbx + context!(limit)]
+            ; jae =>stop
+        );
+    }
+
     /// In [`Lockstep`], starts the next warp's turn.
     fn pass_barrier(&mut self, before_exit: Stop, next: BlockId) {
         let stop = self.stop_label(before_exit);
         let [is_meeting, has_no_log, is_last, has_warp] = [(); 4].map(|()| self.asm.label());
         let id = before_exit.block as i32;
         x86!(self.asm
-            ; mov r8, [rbx + frame!(lockstep)]
+            ; mov r8, [rbx + context!(lockstep)]
             ; test r8, r8
             ; jz =>stop
             ; mov rax, [Rq(BLOCK) + FUEL]
@@ -153,12 +157,12 @@ impl Compiler<'_> {
             ; jne =>stop
             ; mov QWORD [r8 + lockstep!(meeting)], id
             ; =>is_meeting
-            ; cmp QWORD [rbx + frame!(logged)], 0
+            ; cmp QWORD [rbx + context!(logged)], 0
             ; je =>has_no_log
         );
         self.call_or(callbacks::for_log(), stop);
         x86!(self.asm
-            ; mov r8, [rbx + frame!(lockstep)]
+            ; mov r8, [rbx + context!(lockstep)]
             ; =>has_no_log
         );
         self.load_warp();
@@ -177,7 +181,7 @@ impl Compiler<'_> {
             ; mov QWORD [r8 + lockstep!(start)], next as i32
             ; mov QWORD [r8 + lockstep!(meeting)], Lockstep::NO_MEETING as i32
             ; =>has_warp
-            ; mov rcx, [rbx + frame!(executor)]
+            ; mov rcx, [rbx + context!(executor)]
             ; mov [rcx + callbacks::WARP_IN_EXECUTOR as i32], rax
             ; mov DWORD [rax + offset_of!(Warp, loads) as i32], 0
         );
@@ -189,7 +193,7 @@ impl Compiler<'_> {
             ; cmp rcx, [r8 + lockstep!(limit)]
             ; cmova rcx, [r8 + lockstep!(limit)]
             ; mov [r8 + lockstep!(turn_limit)], rcx
-            ; mov [rbx + frame!(limit)], rcx
+            ; mov [rbx + context!(limit)], rcx
             ; jmp rdx
         );
     }

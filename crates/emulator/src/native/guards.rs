@@ -6,10 +6,10 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use warpcamp_ptx::ir::{Fixed, Reg};
 
 use super::assembler::{
-    Address, BLOCK, CONSTANTS, Gpr, POINTERS, REGISTERS, WINDOWS, frame, quarters, x86,
+    Address, BLOCK, CONSTANTS, Gpr, POINTERS, REGISTERS, WINDOWS, context, quarters, x86,
 };
 use super::blocks::Compiler;
-use super::{Group, LoggedLoad, Window};
+use super::{AccessGroup, LoggedLoad, Window};
 use crate::code::Transfer;
 use crate::exec::{BlockState, Warp};
 use crate::memory::Overlay;
@@ -27,7 +27,7 @@ const SPARE: Gpr = CONSTANTS;
 /// A group, with the index of its window, and the register for its pointer if it has one.
 #[derive(Clone, Copy)]
 pub struct Placed<'a> {
-    pub group: &'a Group,
+    pub group: &'a AccessGroup,
     pub index: usize,
     pub register: Option<Gpr>,
 }
@@ -55,7 +55,7 @@ impl Compiler<'_> {
         let low = Address::of_register(group.low).offset;
         if self.is_masked {
             x86!(self.asm
-                ; mov eax, [rbx + frame!(lanes)]
+                ; mov eax, [rbx + context!(lanes)]
                 ; cmp eax, [Rq(WINDOWS) + window!(index, lanes)]
                 ; jne =>miss
                 ; tzcnt eax, eax
@@ -69,7 +69,7 @@ impl Compiler<'_> {
         if group.high.is_none() && self.code.fixed.iter().any(is_constant) {
             let fits = self.asm.label();
             x86!(self.asm
-                ; mov rcx, [rbx + frame!(warp_bit)]
+                ; mov rcx, [rbx + context!(warp_bit)]
                 ; test [Rq(WINDOWS) + window!(index, fitting_warps)], rcx
                 ; jnz =>fits
             );
@@ -104,7 +104,7 @@ impl Compiler<'_> {
         if group.high.is_some() {
             // The block must read its own stores, which are not yet in the buffer.
             x86!(self.asm
-                ; mov rax, [rbx + frame!(overlay)]
+                ; mov rax, [rbx + context!(overlay)]
                 ; mov rax, [rax + offset_of!(Overlay, buffers) as i32]
                 ; test [Rq(WINDOWS) + window!(index, global.overlay_bit)], rax
                 ; jnz =>miss
@@ -142,9 +142,9 @@ impl Compiler<'_> {
         self.load_warp();
         x86!(self.asm
             ; add DWORD [rax + offset_of!(Warp, loads) as i32], count
-            ; mov rax, [rbx + frame!(log)]
-            ; mov rcx, [rbx + frame!(logged)]
-            ; add QWORD [rbx + frame!(logged)], count
+            ; mov rax, [rbx + context!(log)]
+            ; mov rcx, [rbx + context!(logged)]
+            ; add QWORD [rbx + context!(logged)], count
         );
         const _: () = assert!(size_of::<LoggedLoad>() == 8);
         for (entry, (_, number, placed)) in (0..).step_by(8).zip(loads) {
@@ -160,13 +160,14 @@ impl Compiler<'_> {
     pub(super) fn enter_window(&mut self, placed: Placed) {
         let Placed { index, group, .. } = placed;
         let pointer = self.fetch_pointer(placed);
+        // Bits 2 and 3 of the address, doubled, are the offset of a `u64` in `hits`.
         x86!(self.asm
             ; mov eax, Rd(pointer)
             ; and eax, 12
             ; inc QWORD [Rq(WINDOWS) + rax * 2 + window!(index, hits)]
         );
         if group.high.is_none() {
-            x86!(self.asm; add Rq(pointer), [rbx + frame!(shared)]);
+            x86!(self.asm; add Rq(pointer), [rbx + context!(shared)]);
         } else {
             x86!(self.asm
                 ; add Rq(pointer), [Rq(WINDOWS) + window!(index, global.host_address)]

@@ -6,7 +6,7 @@
 use warpcamp_ptx::Ty;
 use warpcamp_ptx::opcode::{Arithmetic, Flag, Operation, Relation, words};
 
-use super::graph::{Binary, Unary, Value};
+use super::graph::{Binary, Node, Unary, Value};
 
 const SIGN: u32 = 1 << 31;
 
@@ -72,11 +72,21 @@ fn bitwise<'g>(op: &Arithmetic, inputs: &[Value<'g>]) -> Option<Vec<Value<'g>>> 
             Operation::Or => source(0) | source(1),
             Operation::Xor => source(0) ^ source(1),
             Operation::Not => !source(0),
-            Operation::Select => inputs[2 * width].select(source(0), source(1)),
+            Operation::Select => choose(inputs[2 * width], source(0), source(1)),
             _ => return None,
         })
     };
     (0..width).map(word).collect()
+}
+
+/// As in the interpreter, any bit makes a predicate true. A comparison sets them all.
+fn choose<'g>(predicate: Value<'g>, yes: Value<'g>, no: Value<'g>) -> Value<'g> {
+    match predicate.node() {
+        Node::Binary(Binary::Equal | Binary::GreaterSigned | Binary::FloatLess, ..) => {
+            predicate.select(yes, no)
+        }
+        _ => predicate.binary(Binary::Equal, 0).select(no, yes),
+    }
 }
 
 fn narrow<'g>(op: &Arithmetic, inputs: &[Value<'g>]) -> Option<Vec<Value<'g>>> {

@@ -34,8 +34,8 @@ impl Needs {
         }
     }
 
-    /// Goes back over an instruction.
-    fn undo<S: Copy + Into<u32>>(&mut self, defs: &[S], uses: &[S], need: Need) {
+    /// Turns the needs after an instruction into those before it.
+    fn back_over<S: Copy + Into<u32>>(&mut self, defs: &[S], uses: &[S], need: Need) {
         let first_bit = |&slot: &S| 2 * slot.into() as usize;
         for first in defs.iter().map(first_bit) {
             self.0.remove(first);
@@ -49,20 +49,24 @@ impl Needs {
         }
     }
 
-    fn undo_step(&mut self, step: &Step) {
+    fn back_over_step(&mut self, step: &Step) {
         match step {
             Step::Alu(run) => {
                 for (index, (defs, uses)) in run.instructions().enumerate().rev() {
                     let reads_numbers = run.opcodes.get(index).is_some_and(ignores_nan_bits);
-                    self.undo(defs, uses, if reads_numbers { Need::Number } else { Need::Bits });
+                    self.back_over(
+                        defs,
+                        uses,
+                        if reads_numbers { Need::Number } else { Need::Bits },
+                    );
                 }
             }
-            Step::Load(load) => self.undo(load.words(), &load.address, Need::Bits),
+            Step::Load(load) => self.back_over(load.words(), &load.address, Need::Bits),
             Step::Store(store) => {
-                self.undo(&[], &store.address, Need::Bits);
-                self.undo(&[], store.words(), Need::Bits);
+                self.back_over(&[], &store.address, Need::Bits);
+                self.back_over(&[], store.words(), Need::Bits);
             }
-            Step::Other(inst) => self.undo(&inst.defs, &inst.uses, Need::Bits),
+            Step::Other(inst) => self.back_over(&inst.defs, &inst.uses, Need::Bits),
             Step::Watched(_) => unreachable!("watched code is not compiled"),
         }
     }
@@ -76,7 +80,7 @@ impl Liveness {
         while std::mem::take(&mut has_grown) {
             for (index, block) in code.blocks.iter().enumerate().rev() {
                 let mut needs = liveness.before_exit(block);
-                block.steps.iter().rev().for_each(|step| needs.undo_step(step));
+                block.steps.iter().rev().for_each(|step| needs.back_over_step(step));
                 has_grown |= needs != liveness.0[index];
                 liveness.0[index] = needs;
             }
@@ -90,7 +94,7 @@ impl Liveness {
         let mut list = Vec::new();
         for step in block.steps.iter().rev() {
             list.push(needs.clone());
-            needs.undo_step(step);
+            needs.back_over_step(step);
         }
         list.reverse();
         list
@@ -99,7 +103,7 @@ impl Liveness {
     fn before_exit(&self, block: &CodeBlock) -> Needs {
         let mut needs = Needs(FixedBitSet::with_capacity(self.0[0].0.len()));
         block.next.iter().for_each(|&next| needs.0.union_with(&self.0[next].0));
-        needs.undo(&block.exit.defs, &block.exit.uses, Need::Bits);
+        needs.back_over(&block.exit.defs, &block.exit.uses, Need::Bits);
         needs
     }
 }

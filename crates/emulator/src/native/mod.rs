@@ -33,7 +33,9 @@ use dynasmrt::ExecutableBuffer;
 use warpcamp_ptx::fuel::Fuel;
 use warpcamp_ptx::ir::BlockId;
 
-pub use self::window::{Extent, GlobalWindow, Group, Layout, LoggedLoad, WINDOW_WORDS, Window};
+pub use self::window::{
+    AccessGroup, GlobalWindow, Layout, LoggedLoad, Target, WINDOW_WORDS, Window,
+};
 use crate::code::{Code, Transfer};
 use crate::count::Visits;
 use crate::exec::{BlockState, Warp};
@@ -63,12 +65,12 @@ pub struct Native {
     function: usize,
     entries: Vec<usize>,
     /// It needs a window for each of these, and this many rows for spills.
-    pub groups: Vec<Group>,
+    pub groups: Vec<AccessGroup>,
     pub spills: usize,
 }
 
 /// All that machine code can reach.
-pub struct Frame {
+pub struct Context {
     /// For the callbacks, which know its type.
     pub executor: *mut (),
     pub block: *mut BlockState,
@@ -89,7 +91,7 @@ pub struct Frame {
     /// It stops at a loop's back edge once the fuel has reached this, and before a block this late.
     pub limit: Fuel,
     pub reconvergence_point: BlockId,
-    /// Or null.
+    /// Null unless the warps are in step.
     pub lockstep: *mut Lockstep,
     /// On return, the sum of the weights of the blocks that `lanes` have entered.
     pub weight: Fuel,
@@ -152,6 +154,10 @@ impl Variant {
 }
 
 impl Variants {
+    pub fn is_any_compiled(&self) -> bool {
+        self.0.iter().any(|variant| matches!(variant.get(), Some(Some(_))))
+    }
+
     #[inline(always)]
     pub fn get(&self, variant: Variant) -> Option<&Native> {
         self.0[variant.index()].get()?.as_ref()
@@ -167,19 +173,19 @@ impl Variants {
 impl Native {
     /// # Safety
     ///
-    /// The host has AVX2. The frame's pointers are good for the [`Code`] that this was compiled from,
+    /// The host has AVX2. The context's pointers are good for the [`Code`] that this was compiled from,
     /// and nothing else uses what they point to meanwhile.
     #[inline(always)]
-    pub unsafe fn run(&self, frame: &mut Frame, block: BlockId) -> Stop {
-        type Function = unsafe extern "C" fn(&mut Frame, *const u8) -> Stop;
+    pub unsafe fn run(&self, context: &mut Context, block: BlockId) -> Stop {
+        type Function = unsafe extern "C" fn(&mut Context, *const u8) -> Stop;
         let address = std::ptr::with_exposed_provenance::<u8>;
         let entry = address(self.entries[block]);
-        // SAFETY: the buffer starts with such a function, and the caller answers for the frame.
+        // SAFETY: the buffer starts with such a function, and the caller answers for the context.
         unsafe {
-            if let Some(lockstep) = frame.lockstep.as_mut() {
+            if let Some(lockstep) = context.lockstep.as_mut() {
                 lockstep.entry = entry;
             }
-            std::mem::transmute::<*const u8, Function>(address(self.function))(frame, entry)
+            std::mem::transmute::<*const u8, Function>(address(self.function))(context, entry)
         }
     }
 }

@@ -7,7 +7,7 @@ use super::floats::Floats;
 use super::graph::{Graph, Node, NodeId, Value};
 use super::integers;
 use super::liveness::{Need, Needs};
-use super::window::{Group, Layout};
+use super::window::{AccessGroup, Layout};
 use crate::alu::Slot;
 use crate::code::{AluRun, Step, Transfer};
 use crate::count::Direction;
@@ -22,7 +22,7 @@ pub struct Region {
     /// The registers that it changes, in the order of their values.
     pub results: Vec<(NodeId, Slot)>,
     /// Its loads.
-    pub groups: Vec<Group>,
+    pub groups: Vec<AccessGroup>,
 }
 
 /// What a region needs in order to take in loads.
@@ -42,7 +42,7 @@ struct Builder<'g> {
     constants: &'g Constants,
     floats: Floats<'g>,
     written: FxHashMap<Slot, Value<'g>>,
-    groups: Vec<Group>,
+    groups: Vec<AccessGroup>,
 }
 
 impl Region {
@@ -115,13 +115,14 @@ impl<'g> Builder<'g> {
 
     /// Its addresses are checked before the region starts, so they must be known by then.
     fn add_load(&mut self, load: &Transfer, loads: Loads) -> bool {
-        let own = (loads.layouts)(load).and_then(|layout| Group::of(load, Direction::Load, layout));
+        let own =
+            (loads.layouts)(load).and_then(|layout| AccessGroup::of(load, Direction::Load, layout));
         let Some(own) = own else { return false };
         if own.high.iter().chain([&own.low]).any(|slot| self.written.contains_key(slot)) {
             return false;
         }
         let offset = load.access.offset as i32;
-        let is_alike = |group: &Group| (group.low, group.high) == (own.low, own.high);
+        let is_alike = |group: &AccessGroup| (group.low, group.high) == (own.low, own.high);
         let group = match self.groups.iter().position(is_alike) {
             Some(group) => {
                 self.groups[group].members.extend(own.members);

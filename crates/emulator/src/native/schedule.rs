@@ -7,9 +7,18 @@ use super::graph::{Node, NodeId};
 use super::region::Region;
 use crate::alu::Slot;
 
-/// For four and for two quarters: the most nodes, and the most values that may be live in each.
+/// How many quarters are interleaved, if one has at most this many tasks and live values.
+struct Interleaving {
+    quarters: usize,
+    tasks: usize,
+    live: usize,
+}
+
 /// A few spills cost less than the overlap gains.
-const LIMITS: [(usize, usize, usize); 2] = [(4, 128, 7), (2, 256, 9)];
+const INTERLEAVINGS: [Interleaving; 2] = [
+    Interleaving { quarters: 4, tasks: 128, live: 7 },
+    Interleaving { quarters: 2, tasks: 256, live: 9 },
+];
 
 #[derive(Clone, Copy)]
 pub enum Task {
@@ -32,8 +41,8 @@ impl Schedule {
         let mut nodes = region.nodes.clone();
         let tasks = one_quarter(region, mask, &mut nodes);
         let live = most_live(&nodes, &tasks);
-        let fits = LIMITS.iter().find(|&&(_, size, room)| tasks.len() <= size && live <= room);
-        let quarters = fits.map_or(1, |&(quarters, ..)| quarters);
+        let fits = INTERLEAVINGS.iter().find(|it| tasks.len() <= it.tasks && live <= it.live);
+        let quarters = fits.map_or(1, |it| it.quarters);
 
         // The quarters share their constants.
         let copy = |id: NodeId, quarter: usize| match nodes[id] {

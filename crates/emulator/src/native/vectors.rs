@@ -13,7 +13,7 @@ use super::assembler::{
 use super::graph::{Binary, Node, NodeId, Unary};
 use super::schedule::{Schedule, Task};
 use super::window::Layout;
-use super::{Frame, Window};
+use super::{Context, Window};
 
 /// One of the host's vector registers.
 type Ymm = u8;
@@ -87,7 +87,7 @@ pub fn emit(asm: &mut Assembler, schedule: &Schedule, first_window: usize) {
     let pass = asm.label();
     x86!(asm
         ; lea Rq(CONSTANTS), [=>constants]
-        ; mov Rq(SPILLS), [rbx + offset_of!(Frame, spills) as i32]
+        ; mov Rq(SPILLS), [rbx + offset_of!(Context, spills) as i32]
         ; xor ecx, ecx
         ; =>pass
     );

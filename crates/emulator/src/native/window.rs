@@ -19,7 +19,7 @@ use crate::lanes::{LaneMask, Row};
 pub const WINDOW_WORDS: usize = 8;
 
 /// Accesses whose addresses differ only by constants, and so can be checked as one.
-pub struct Group {
+pub struct AccessGroup {
     /// The registers that have the addresses. Those in shared memory have no high word.
     pub low: Slot,
     pub high: Option<Slot>,
@@ -46,10 +46,10 @@ pub struct Window {
     pub offsets: Row,
     /// Each lane's word in its window.
     pub picks: Row,
-    /// In its first element, what leads to each quarter's window from the first lane's low word, added
-    /// to the host's address of the memory.
+    /// A quarter's window is at the host's address of the memory, plus the first lane's low word, plus
+    /// its start. Each start is padded to 32 bytes, so that a quarter's offset in a row indexes it.
     pub starts: [[i64; 4]; 4],
-    /// For each word of 16 bytes at which the first lane was.
+    /// By bits 2 and 3 of the first lane's address, on which the cost in shared memory depends.
     pub hits: [u64; 4],
     pub lanes: LaneMask,
     /// The first lane's low word is in bounds at this many words from `least` on.
@@ -80,12 +80,12 @@ pub struct GlobalWindow {
 pub struct LoggedLoad {
     /// Of the first lane's address, without the load's offset.
     pub low: u32,
-    /// See [`Group::first_load`].
+    /// See [`AccessGroup::first_load`].
     pub number: u32,
 }
 
 /// The array or the buffer that a group accesses, in terms of its addresses' low words.
-pub struct Extent {
+pub struct Target {
     pub bounds: Range<i64>,
     /// What the host has there, which a window must not leave.
     pub backing: Range<i64>,
@@ -117,7 +117,7 @@ impl Layout {
     }
 }
 
-impl Group {
+impl AccessGroup {
     /// Of this access alone, if it can go through a window.
     pub fn of(transfer: &Transfer, direction: Direction, layout: Layout) -> Option<Self> {
         let Transfer { access, address: [low, high], .. } = *transfer;
@@ -141,30 +141,37 @@ impl Group {
 
 impl Window {
     /// For a `group` whose low words have this `pattern`. `None` if its lanes are too far apart.
-    pub fn new(group: &Group, pattern: &Pattern, extent: &Extent) -> Option<Self> {
+    pub fn new(group: &AccessGroup, pattern: &Pattern, target: &Target) -> Option<Self> {
         let mut window = Self { offsets: pattern.offsets, lanes: pattern.lanes, ..Self::default() };
         let starts = group.layout.starts(pattern)?;
         for lane in pattern.lanes.iter() {
             window.picks[lane] =
                 (pattern.offset(lane) as i64 - starts[lane / WINDOW_WORDS]) as u32 / 4;
         }
-        window.starts = starts.map(|start| [start - extent.backing.start, 0, 0, 0]);
+        window.starts = starts.map(|start| [start - target.backing.start, 0, 0, 0]);
 
-        // No lane may leave the bounds, no window the backing, and no low word may wrap.
+        // The first access and the last, as the addresses of their first lanes.
         let [lowest, highest] = [pattern.lowest, pattern.highest].map(i64::from);
+        let window_bytes =
+            if group.layout == Layout::Broadcast { 4 } else { 4 * WINDOW_WORDS as i64 };
+        let first_in_bounds = target.bounds.start - lowest;
+        let last_in_bounds = target.bounds.end - highest - 4;
+        let first_backed = target.backing.start - starts.into_iter().min()?;
+        let last_backed = target.backing.end - starts.into_iter().max()? - window_bytes;
+
+        // Every member must lie between those, and no lane's low word may wrap.
         let offsets = group.members.iter().map(|member| member.access.offset);
-        let least = (extent.bounds.start - lowest).max(extent.backing.start - starts.iter().min()?);
-        let least = (least - offsets.clone().min()?).max(-lowest);
-        let words = if group.layout == Layout::Broadcast { 1 } else { WINDOW_WORDS };
-        let window_end = starts.iter().max()? + 4 * words as i64;
-        let most = (extent.bounds.end - highest - 4).min(extent.backing.end - window_end);
-        let most = (most - offsets.max()?).min(i64::from(u32::MAX) - highest);
+        let least_offset = offsets.clone().min()?;
+        let greatest_offset = offsets.max()?;
+        let least = (first_in_bounds.max(first_backed) - least_offset).max(-lowest);
+        let most =
+            (last_in_bounds.min(last_backed) - greatest_offset).min(i64::from(u32::MAX) - highest);
         window.least = u32::try_from(least).ok()?.checked_next_multiple_of(4)?;
         window.words = u32::try_from(most).ok()?.checked_sub(window.least)? / 4 + 1;
         Some(window)
     }
 
-    /// Whether the first lane may have this low word.
+    /// Whether the first lane may have this low word. The rotation makes a misaligned one too large.
     pub fn admits(&self, low: u32) -> bool {
         low.wrapping_sub(self.least).rotate_right(2) < self.words
     }

@@ -13,6 +13,7 @@ mod hand_written;
 mod harness;
 mod instruction;
 mod integer;
+mod machine_code;
 mod maths;
 mod parser;
 mod programs;

@@ -228,6 +228,7 @@ fn the_fast_interpreter_agrees_with_the_plain_one() {
                 assert!(fast.0 == plain.0, "the runs of {way} differ:\n{ptx}");
             }
         }
+        assert_eq!(kernels[1].has_machine_code(), Isa::best().has_avx2());
     }
     // Half are sanitized, and plenty of those must be clean, and plenty not.
     assert!((KERNELS / 10..2 * KERNELS / 5).contains(&with_hazards), "{with_hazards}");
