@@ -247,6 +247,7 @@ impl Output {
     }
 
     /// An element's bits, at the low end.
+    #[inline]
     pub fn bits(&self, index: usize) -> u64 {
         match self.element_bytes {
             4 => self.words[index].into(),
@@ -267,6 +268,25 @@ impl Output {
         let groups = self.written.iter().enumerate().filter(|(_, bits)| **bits != 0);
         groups.flat_map(|(group, &bits)| {
             (0..32).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| 32 * group + bit)
+        })
+    }
+
+    /// The same, in lists of about `length`.
+    pub fn written_in_batches(&self, length: usize) -> impl Iterator<Item = Vec<usize>> {
+        let mut groups = (0..).step_by(32).zip(&self.written);
+        std::iter::from_fn(move || {
+            let mut batch = Vec::new();
+            for (first, &bits) in groups.by_ref().filter(|(_, bits)| **bits != 0) {
+                if bits == u32::MAX {
+                    batch.extend(first..first + 32);
+                } else {
+                    batch.extend((0..32).filter(|bit| bits >> bit & 1 == 1).map(|bit| first + bit));
+                }
+                if batch.len() >= length {
+                    break;
+                }
+            }
+            (!batch.is_empty()).then_some(batch)
         })
     }
 

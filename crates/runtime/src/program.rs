@@ -59,6 +59,8 @@ pub struct Program {
     pub(crate) has_per_thread_streams: bool,
     pub(crate) listener: Option<Listener>,
     pub(crate) may_load_nvrtcs_cubins: bool,
+    /// The user has built it, so its sources are wherever its debug information says.
+    is_prebuilt: bool,
     objects: Vec<Object>,
     sources: Vec<Source>,
 }
@@ -83,6 +85,7 @@ impl Program {
             has_per_thread_streams: false,
             listener: None,
             may_load_nvrtcs_cubins: false,
+            is_prebuilt: false,
             objects: Vec::new(),
             sources: Vec::new(),
         }
@@ -104,6 +107,7 @@ impl Program {
         let program = Self {
             has_per_thread_streams: Prebuilt::of_file(path).has_per_thread_streams,
             may_load_nvrtcs_cubins: true,
+            is_prebuilt: true,
             ..Self::found(toolchain, backend, path)
         };
         Build {
@@ -235,14 +239,10 @@ impl Program {
 
     /// The name to report for a path that a tool gives, if that is one of the user's files.
     pub(crate) fn own_file(&self, path: &str) -> Option<String> {
-        if self.is_prebuilt() {
+        if self.is_prebuilt {
             return prebuilt::own_file(path, &self.toolchain);
         }
         Some(self.shown(&self.objects.iter().find_map(|object| object.own_file(path))?))
-    }
-
-    fn is_prebuilt(&self) -> bool {
-        matches!(self.executable, Executable::Found(_)) && !self.is_script()
     }
 
     /// As it would be started if it were built by hand.
@@ -265,7 +265,7 @@ impl Program {
     pub(crate) fn line(&self, location: &Location) -> Option<String> {
         let text = match self.files().find(|(name, _)| *name == location.file) {
             Some((_, text)) => text.to_owned(),
-            None if self.is_prebuilt() => {
+            None if self.is_prebuilt => {
                 Source::decode(&location.file, &std::fs::read(&location.file).ok()?).ok()?.text
             }
             None => return None,

@@ -92,12 +92,9 @@ impl Cost {
         let addresses: [i64; WARP] =
             std::array::from_fn(|lane| misalignment + pattern.offset(lane) as i64);
         let mut cost = Self::default();
-        let mut buffer = [0; WARP];
-        let sorted = sorted(&addresses, lanes, &mut buffer);
-        for same in sorted.chunk_by(|a, b| a == b) {
-            cost.addresses += 1;
-            cost.most_on_one_address = cost.most_on_one_address.max(same.len() as u16);
-        }
+        let distinct = Distinct::of(lanes, |lane| addresses[lane]);
+        cost.addresses = distinct.in_bank.iter().map(|&count| u16::from(count)).sum();
+        cost.most_on_one_address = distinct.most_alike.into();
 
         if space == Space::Shared {
             for (index, width) in [bytes, bytes.max(8), bytes.max(16)].into_iter().enumerate() {
@@ -108,7 +105,8 @@ impl Cost {
             }
             return cost;
         }
-        for line in sorted.chunk_by(|a, b| a >> 7 == b >> 7) {
+        let mut buffer = [0; WARP];
+        for line in sorted(&addresses, lanes, &mut buffer).chunk_by(|a, b| a >> 7 == b >> 7) {
             let sectors = line.iter().fold(0u8, |bits, address| bits | 1 << (address >> 5 & 3));
             cost.lines[usize::from(cost.line_count)] = ((line[0] >> 7) as i32, sectors);
             cost.line_count += 1;
@@ -150,6 +148,37 @@ impl Cost {
     }
 }
 
+/// How the addresses of some lanes repeat.
+struct Distinct {
+    /// How many different ones each bank has.
+    in_bank: [u8; WARP],
+    /// The most lanes that have the same one.
+    most_alike: u8,
+}
+
+impl Distinct {
+    /// It is a hash table by bank, which is far quicker than sorting them.
+    #[inline(always)]
+    fn of(lanes: LaneMask, address: impl Fn(usize) -> i64) -> Self {
+        let mut distinct = Self { in_bank: [0; WARP], most_alike: 0 };
+        // For each bank, the first lane with each of its addresses. For those, how many have it.
+        let mut firsts = [LaneMask::NONE; WARP];
+        let mut alike = [0; WARP];
+        for lane in lanes.iter() {
+            let bank = (address(lane) >> 2 & 31) as usize;
+            let first = firsts[bank].iter().find(|&first| address(first) == address(lane));
+            if first.is_none() {
+                firsts[bank] |= LaneMask::only(lane);
+                distinct.in_bank[bank] += 1;
+            }
+            let count = &mut alike[first.unwrap_or(lane)];
+            *count += 1;
+            distinct.most_alike = distinct.most_alike.max(*count);
+        }
+        distinct
+    }
+}
+
 /// The addresses of `lanes`, in order.
 fn sorted<'a>(addresses: &[i64; WARP], lanes: LaneMask, buffer: &'a mut [i64; WARP]) -> &'a [i64] {
     let active = &mut buffer[..lanes.count() as usize];
@@ -187,12 +216,8 @@ fn wavefronts(addresses: &[i64; WARP], lanes: LaneMask, bytes: u32, may_pair: bo
     for phase in 0..phases {
         let members =
             lanes & LaneMask(u32::MAX >> (WARP - WARP / phases) << (phase * WARP / phases));
-        let mut buffer = [0; WARP];
-        let mut banks = [0u16; WARP];
-        for same_word in sorted(addresses, members, &mut buffer).chunk_by(|a, b| a >> 2 == b >> 2) {
-            banks[(same_word[0] >> 2 & 31) as usize] += 1;
-        }
-        actual += banks.into_iter().max().unwrap_or(0);
+        let words = Distinct::of(members, |lane| addresses[lane] & !3);
+        actual += u16::from(words.in_bank.into_iter().max().unwrap_or(0));
         ideal += u16::from(!members.is_empty());
     }
     Wavefronts { actual, ideal }

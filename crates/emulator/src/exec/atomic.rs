@@ -11,7 +11,7 @@ use super::speculation::{MAX_REDUCTIONS, Speculation};
 use crate::count::Direction;
 use crate::fault::Trap;
 use crate::lanes::LaneMask;
-use crate::memory::{Memory, Reduction};
+use crate::memory::{Memory, Operand, Reduction};
 
 impl Executor<'_> {
     pub(super) fn atomic(
@@ -63,18 +63,19 @@ impl Executor<'_> {
     /// Other blocks see it only once this one's effects are applied.
     fn hold_back(&mut self, access: &Access, update: Update, operand: &[u32], request: &Request) {
         // The speculation has failed, and the block only has to end.
-        if self.host.overlay.own_reductions() >= MAX_REDUCTIONS {
+        if self.host.overlay.reductions.own_operands() >= MAX_REDUCTIONS {
             self.warp.has_written = true;
             return;
         }
         let memory = self.memory.buffers()[Memory::index_of(request.ptr.address)].as_bytes();
         let mask = u64::MAX >> (64 - 8 * access.bytes);
+        let reduction = Reduction { update, bytes: access.bytes as u8 };
+        self.host.overlay.reductions.start(reduction);
         for lane in request.lanes.iter() {
             let ptr = self.lane_ptr(request, lane);
-            let operand = self.value(operand, lane) as u64 & mask;
-            let reduction =
-                Reduction { address: ptr.address, operand, update, bytes: access.bytes as u8 };
-            self.warp.has_written |= self.host.overlay.reduce(reduction, &memory[ptr.index..]);
+            let own =
+                Operand { address: ptr.address, value: self.value(operand, lane) as u64 & mask };
+            self.warp.has_written |= self.host.overlay.reduce(reduction, own, &memory[ptr.index..]);
         }
     }
 }

@@ -144,7 +144,7 @@ impl<'a> Grid<'a> {
         }
         // A run of only the stores has no real values, and writing them would copy each buffer.
         if !matches!(self.plan.options.extent, Extent::Stores) || self.plan.kernel.links_blocks() {
-            self.memory.commit(stores, &host.overlay.reductions[effects.reductions.clone()]);
+            self.memory.commit(stores, host.overlay.reductions.sealed(effects.reductions.clone()));
         }
         self.memory.mark_written(stores)
     }

@@ -217,7 +217,7 @@ impl HostThread {
 
     /// Sets aside what the running block has done, until it can be applied in block order.
     fn seal_effects(&mut self, plan: &Plan) -> Effects {
-        let is_overfull = self.overlay.own_reductions() >= MAX_REDUCTIONS;
+        let is_overfull = self.overlay.reductions.own_operands() >= MAX_REDUCTIONS;
         let [stores, reductions] = self.overlay.seal();
         let mut reads = Vec::new();
         let mut aborts = is_overfull;

@@ -13,7 +13,7 @@ use crate::memory::{LINE_BYTES, Line, Memory};
 
 /// With fewer blocks there is little to gain.
 const MIN_BLOCKS: u64 = 8;
-/// Of one block. They take 6 MB.
+/// Of one block, counting each lane's. They take 2 to 8 MB.
 pub const MAX_REDUCTIONS: usize = 1 << 17;
 
 #[derive(Clone)]

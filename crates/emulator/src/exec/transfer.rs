@@ -159,6 +159,11 @@ impl Executor<'_> {
             registers[usize::from(slots[0])].assign(&Row(*window), lanes);
             return;
         }
+        if WORDS == 1 && pattern.bytes == 2 {
+            let halves: &[u16] = bytemuck::cast_slice(words);
+            let half = |lane| halves[index.wrapping_add_signed(pattern.offset(lane)) / 2].into();
+            return registers[usize::from(slots[0])].assign(&Row::from_fn(half), lanes);
+        }
         if WORDS == 1 && pattern.bytes == 4 && lanes.count() <= 8 {
             let register = &mut registers[usize::from(slots[0])];
             for lane in lanes.iter() {

@@ -6,8 +6,9 @@ use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::overlay::{LINE_BYTES, Line, Reduction};
+use super::overlay::{LINE_BYTES, Line};
 use super::pages::collect_in_huge_pages;
+use super::reductions::{Operand, Reduction};
 use crate::watch::Watch;
 
 const RANGE_BITS: u32 = 40;
@@ -375,18 +376,21 @@ impl Memory {
     }
 
     /// The `reductions` come first, since a plain store of the same block holds their result.
-    pub(crate) fn commit(&mut self, lines: &[Line], reductions: &[Reduction]) {
+    pub(crate) fn commit<'a>(
+        &mut self,
+        lines: &[Line],
+        reductions: impl Iterator<Item = (Reduction, &'a [Operand])>,
+    ) {
         // A launch that is sanitized says, when it ends, what it has really left undefined.
         if !self.undefined.is_empty() {
             for line in lines {
                 self.define(line.address..line.address + LINE_BYTES as u64);
             }
         }
-        let buffer_of = |reduction: &Reduction| Self::index_of(reduction.address);
-        for run in reductions.chunk_by(|a, b| buffer_of(a) == buffer_of(b)) {
-            let bytes = self.bytes_to_store(buffer_of(&run[0]));
-            for reduction in run {
-                reduction.apply(&mut bytes[Self::offset_of(reduction.address)..]);
+        for (reduction, operands) in reductions {
+            let bytes = self.bytes_to_store(Self::index_of(operands[0].address));
+            for &Operand { address, value } in operands {
+                reduction.apply(value, &mut bytes[Self::offset_of(address)..]);
             }
         }
         for (index, run) in Self::by_buffer(lines) {

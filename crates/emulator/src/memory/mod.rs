@@ -7,9 +7,11 @@ mod global;
 mod local;
 mod overlay;
 mod pages;
+mod reductions;
 
 pub(crate) use global::UndefinedWords;
 pub use global::{Buffer, BufferState, DevicePtr, Mapping, Memory, Words};
 pub(crate) use local::LocalMemory;
-pub use overlay::{LINE_BYTES, Line, Overlay, Reduction};
+pub use overlay::{LINE_BYTES, Line, Overlay};
 pub use pages::{collect_in_huge_pages, prefer_huge_pages};
+pub use reductions::{Operand, Reduction, Reductions};

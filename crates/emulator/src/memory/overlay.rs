@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpcamp_ptx::opcode::Update;
 
-use super::Memory;
+use super::{Memory, Operand, Reduction, Reductions};
 use crate::count::Pattern;
 
 pub const LINE_BYTES: usize = 128;
@@ -26,15 +25,6 @@ pub struct Line {
     data: [u8; LINE_BYTES],
 }
 
-/// One thread's atomic whose result it does not use, on up to eight bytes.
-#[derive(Clone, Copy)]
-pub struct Reduction {
-    pub address: u64,
-    pub operand: u64,
-    pub update: Update,
-    pub bytes: u8,
-}
-
 #[derive(Default)]
 pub struct Overlay {
     /// Those from `first` on are the running block's. The others are of blocks that have ended.
@@ -48,33 +38,11 @@ pub struct Overlay {
     /// One bit for each buffer that has a line here, modulo 64.
     pub buffers: u64,
     /// In their order, of the same blocks as the lines.
-    pub reductions: Vec<Reduction>,
-    first_reduction: usize,
+    pub reductions: Reductions,
 }
 
 fn ones(count: usize) -> u128 {
     !u128::MAX.unbounded_shl(count as u32)
-}
-
-impl Reduction {
-    /// `memory` starts at its address. Gives whether that has changed.
-    #[inline(always)]
-    pub fn apply(&self, memory: &mut [u8]) -> bool {
-        match self.bytes {
-            2 => self.apply_to::<2>(memory),
-            4 => self.apply_to::<4>(memory),
-            _ => self.apply_to::<8>(memory),
-        }
-    }
-
-    #[inline(always)]
-    fn apply_to<const BYTES: usize>(&self, memory: &mut [u8]) -> bool {
-        let mut old = [0; 16];
-        old[..BYTES].copy_from_slice(&memory[..BYTES]);
-        let new = self.update.apply(u128::from_le_bytes(old), self.operand.into(), 0).to_le_bytes();
-        memory[..BYTES].copy_from_slice(&new[..BYTES]);
-        new[..BYTES] != old[..BYTES]
-    }
 }
 
 impl Line {
@@ -138,12 +106,12 @@ impl Overlay {
             || lines.any(|line| self.find(line * LINE_BYTES as u64).is_some())
     }
 
-    /// Holds back a reduction, and shows the running block its result. `memory` is what the buffer
+    /// Holds back one lane's part of the reduction that was started last, and shows the running block its result. `memory` is what the buffer
     /// has from its address on. Gives whether the block sees a change.
     #[inline(always)]
-    pub fn reduce(&mut self, reduction: Reduction, memory: &[u8]) -> bool {
-        let offset = reduction.address as usize % LINE_BYTES;
-        let line = self.line(reduction.address - offset as u64);
+    pub fn reduce(&mut self, reduction: Reduction, operand: Operand, memory: &[u8]) -> bool {
+        let offset = operand.address as usize % LINE_BYTES;
+        let line = self.line(operand.address - offset as u64);
         let bits = ones(reduction.bytes.into()) << offset;
         if line.changed() & bits != bits {
             for (byte, &old) in (offset..).zip(&memory[..reduction.bytes.into()]) {
@@ -153,14 +121,9 @@ impl Overlay {
             }
             line.reduced |= bits;
         }
-        let changes = reduction.apply(&mut line.data[offset..]);
-        self.reductions.push(reduction);
+        let changes = reduction.apply(operand.value, &mut line.data[offset..]);
+        self.reductions.push(operand);
         changes
-    }
-
-    /// How many reductions the running block has made.
-    pub fn own_reductions(&self) -> usize {
-        self.reductions.len() - self.first_reduction
     }
 
     #[inline(always)]
@@ -243,10 +206,8 @@ impl Overlay {
         self.buffers = 0;
         self.last = usize::MAX;
         let lines = self.first..self.lines.len();
-        let reductions = self.first_reduction..self.reductions.len();
         self.first = lines.end;
-        self.first_reduction = reductions.end;
-        [lines, reductions]
+        [lines, self.reductions.seal()]
     }
 
     pub fn sealed(&self, range: Range<usize>) -> &[Line] {
@@ -258,6 +219,5 @@ impl Overlay {
         self.lines.clear();
         self.first = 0;
         self.reductions.clear();
-        self.first_reduction = 0;
     }
 }

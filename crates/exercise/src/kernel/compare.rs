@@ -11,7 +11,7 @@ use crate::stop::{Step, Stop};
 /// The reference is asked for this many values at a time, which bounds its memory.
 const BATCH: usize = 1 << 20;
 /// Fewer are not worth handing to another thread.
-const MIN_PART: usize = 1 << 14;
+const PART: usize = 1 << 14;
 /// An error within this many tolerances looks like rounding rather than a wrong sum.
 const ROUNDING_ERRORS: f64 = 2e4;
 
@@ -107,21 +107,14 @@ pub fn each_element(case: &(impl Case + ?Sized), outputs: &[Output]) -> Result<u
     let mut first = None;
     let mut elements = None;
     for output in outputs {
-        let mut written = output.written().peekable();
         let is_integer = case.is_integer(output.buffer);
-        while written.peek().is_some() {
-            let indices: Vec<_> = written.by_ref().take(BATCH).collect();
+        for indices in output.written_in_batches(BATCH) {
             let expected = case.expected(output.buffer, &indices);
             assert_eq!(expected.len(), indices.len(), "a reference gives one value for each index");
-            let miss = |(&index, expected): (&usize, Expected)| {
-                let actual = case.value(output.buffer, output.bits(index));
-                let error = (actual - expected.value).abs();
-                let is_wrong =
-                    actual != expected.value && (error.is_nan() || error > expected.tolerance);
-                is_wrong.then_some((index, actual, expected))
-            };
-            let pairs = indices.par_iter().zip(expected).with_min_len(MIN_PART);
-            for (index, actual, expected) in pairs.filter_map(miss).collect::<Vec<_>>() {
+            let parts = indices.par_chunks(PART).zip(expected.par_chunks(PART));
+            let misses: Vec<_> =
+                parts.map(|(indices, expected)| misses(case, output, indices, expected)).collect();
+            for (index, actual, expected) in misses.into_iter().flatten() {
                 let error = (actual - expected.value).abs();
                 wrong += 1;
                 WrongElements::note(&mut elements, output, index);
@@ -155,6 +148,24 @@ pub fn each_element(case: &(impl Case + ?Sized), outputs: &[Output]) -> Result<u
         picture: None,
         wrong: elements,
     })
+}
+
+/// The elements that are not as expected, each with its index and its value.
+fn misses(
+    case: &(impl Case + ?Sized),
+    output: &Output,
+    indices: &[usize],
+    expected: &[Expected],
+) -> Vec<(usize, f64, Expected)> {
+    let mut misses = Vec::new();
+    for (&index, &expected) in indices.iter().zip(expected) {
+        let actual = case.value(output.buffer, output.bits(index));
+        let error = (actual - expected.value).abs();
+        if actual != expected.value && (error.is_nan() || error > expected.tolerance) {
+            misses.push((index, actual, expected));
+        }
+    }
+    misses
 }
 
 pub fn require_complete(case: &dyn Case, outputs: &[Output]) -> Step<u64> {

@@ -43,11 +43,18 @@ impl Update {
     }
 
     /// The new value. Only a compare-and-swap uses `second`, which it stores if it finds `first`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, old: u128, first: u128, second: u128) -> u128 {
         if self.operation == AtomicOperation::Add && self.ty == Ty::F32 && self.count == 1 {
             return self.add_singles(old as u32, first as u32).into();
         }
+        if self.operation == AtomicOperation::Add && self.format.is_none() {
+            return old.wrapping_add(first);
+        }
+        self.apply_other(old, first, second)
+    }
+
+    fn apply_other(&self, old: u128, first: u128, second: u128) -> u128 {
         if let Some(format) = self.format {
             return self.apply_to_floats(format, old, first);
         }
@@ -71,7 +78,7 @@ impl Update {
     }
 
     /// The commonest float atomic, by the host's own addition.
-    #[inline]
+    #[inline(always)]
     fn add_singles(&self, old: u32, operand: u32) -> u32 {
         let flushed = |value: f32| match self.flushes && value.is_subnormal() {
             true => 0f32.copysign(value),
