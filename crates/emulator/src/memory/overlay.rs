@@ -106,8 +106,9 @@ impl Overlay {
             || lines.any(|line| self.find(line * LINE_BYTES as u64).is_some())
     }
 
-    /// Holds back one lane's part of the reduction that was started last, and shows the running block its result. `memory` is what the buffer
-    /// has from its address on. Gives whether the block sees a change.
+    /// Holds back one lane's part of the reduction that was started last, and shows the running
+    /// block its result. `memory` is what the buffer has from its address on. Gives whether the
+    /// block sees a change.
     #[inline(always)]
     pub fn reduce(&mut self, reduction: Reduction, operand: Operand, memory: &[u8]) -> bool {
         let offset = operand.address as usize % LINE_BYTES;
