@@ -93,13 +93,18 @@ fn check(request: &Request) -> Result<Reply> {
     })
 }
 
+const TIDYING_ATTEMPTS: usize = 10;
+
 /// The channel closes only if the parent has died with no chance to end us.
 fn exit_with_parent(parent: &Channel<Reply, Request>) {
     let _ = parent.wait_until_closed();
-    warpcamp_process::kill_rest_of_session();
     let scratch = std::env::temp_dir();
-    if ScratchFolder::is_one(&scratch) {
-        let _ = std::fs::remove_dir_all(scratch);
+    // The check's thread still runs, and may start a tool or write a file during the removal.
+    for _ in 0..TIDYING_ATTEMPTS {
+        warpcamp_process::kill_rest_of_session();
+        if !ScratchFolder::is_one(&scratch) || std::fs::remove_dir_all(&scratch).is_ok() {
+            break;
+        }
     }
     let _ = kill_process(getpid(), Signal::KILL);
 }
